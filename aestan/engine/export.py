@@ -1,0 +1,38 @@
+"""Handing a program and its data over for a run under plain CmdStan."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from aestan.engine.job import DATA_FILE, StanData, to_json
+from aestan.engine.program import Program
+from aestan.files import StrPath, atomic_path
+
+
+def export(
+    program: Program, data: StanData, folder: StrPath, method: Sequence[str], inits: StanData | None = None
+) -> Path:
+    """Write the program, ``data.json`` and ``run.sh``, and return the path of ``run.sh``.
+
+    ``method`` is CmdStan's method with its arguments, such as ``sampler.arguments()``. No compiler is needed.
+    """
+    run = [f"./{program.name}", *method, "data", f"file={DATA_FILE}", "random", "seed=1"]
+    files = {f"{program.name}.stan": program.source.encode(), DATA_FILE: to_json(data)}
+    if inits:
+        files["inits.json"] = to_json(inits)
+        run.append("init=inits.json")
+    build = ['"${MAKE:-make}" -C "${CMDSTAN:?set CMDSTAN to your CmdStan folder}"', *program.make_variables]
+    script = [
+        "#!/bin/sh",
+        "set -e",
+        'cd "$(dirname "$0")"',
+        " ".join([*build, f'"$PWD/{program.name}"']),
+        shlex.join([*run, "output", "file=output.csv"]),
+    ]
+    files["run.sh"] = "".join(f"{line}\n" for line in script).encode()
+    for name, content in files.items():
+        with atomic_path(Path(folder) / name) as staged:
+            staged.write_bytes(content)
+            if name == "run.sh":
+                staged.chmod(0o755)
+    return Path(folder) / "run.sh"

@@ -1,0 +1,73 @@
+"""Writing files so that earlier results survive a failure, and text stays text."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+StrPath = str | os.PathLike[str]
+
+FORMULA_START = r"[=+\-@\t\r]"
+
+
+@contextmanager
+def staging_folder(inside: Path) -> Iterator[Path]:
+    """Yield a temporary folder from which files can be renamed into ``inside``."""
+    inside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=inside, prefix=".aestan-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def atomic_path(path: StrPath) -> Iterator[Path]:
+    """Yield a path to write to, which replaces ``path`` only if the block succeeds."""
+    final = Path(path).expanduser().resolve()
+    with staging_folder(final.parent) as folder:
+        staged = folder / final.name
+        yield staged
+        with staged.open("rb") as written:
+            os.fsync(written.fileno())
+        staged.replace(final)
+
+
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before each text cell or header that a spreadsheet would run as a formula."""
+    import pandas as pd
+
+    def guard(texts: pd.Index) -> pd.Index:
+        return texts.astype("str").str.replace(f"^({FORMULA_START})", r"'\1", regex=True)
+
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(["str", "object", "category"]):
+        codes, distinct = pd.factorize(table[name])
+        guarded = guard(distinct).where(
+            [isinstance(value, str) for value in distinct], distinct.astype("str")
+        )
+        safe[name] = guarded.array.take(codes, allow_fill=True)
+    return safe.set_axis(guard(table.columns), axis="columns")
+
+
+def write_csv(table: pd.DataFrame, path: StrPath) -> None:
+    """Write a table as UTF-8 CSV, atomically and without its index."""
+    with atomic_path(path) as staged:
+        spreadsheet_safe(table).to_csv(staged, index=False)
+
+
+def hash_files(paths: list[Path]) -> list[dict[str, str]]:
+    """Return the path and SHA-256 of each file, looking inside folders."""
+    hashes = []
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file():
+                with file.open("rb") as stream:
+                    digest = hashlib.file_digest(stream, "sha256").hexdigest()
+                hashes.append({"path": str(file), "sha256": digest})
+    return hashes
