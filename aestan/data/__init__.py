@@ -1,0 +1,1 @@
+"""Readers and the objects they return. Nothing here knows a model."""

@@ -1,0 +1,127 @@
+"""Finding the agencies' files in zips and folders, and reading them where they lie."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from aestan.data.text import listed
+from aestan.errors import InputError
+
+MAX_UNPACKED_BYTES = 200 << 30
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Member:
+    """A loose file, or a file inside a zip."""
+
+    path: Path
+    entry: zipfile.ZipInfo | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.entry.filename}" if self.entry else str(self.path)
+
+    @property
+    def name(self) -> str:
+        """The file's name without its folders."""
+        return PurePosixPath(self.entry.filename.replace("\\", "/")).name if self.entry else self.path.name
+
+    @property
+    def size(self) -> int:
+        """The unpacked size in bytes."""
+        return self.entry.file_size if self.entry else self.path.stat().st_size
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Yield the unpacked bytes as a stream."""
+        try:
+            if self.entry is None:
+                with self.path.open("rb") as loose:
+                    yield loose
+            else:
+                with zipfile.ZipFile(self.path) as archive, archive.open(self.entry) as stream:
+                    yield stream
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+            raise InputError(f"{self} cannot be read; it may be damaged or cut off: {error}") from None
+
+    def same_bytes(self, other: "Member") -> bool:
+        """Say whether two files have one size and checksum."""
+        return self.size == other.size and (self == other or self._checksum() == other._checksum())
+
+    def _checksum(self) -> int:
+        if self.entry:
+            return self.entry.CRC
+        checksum = 0
+        with self.open() as stream:
+            while block := stream.read(1 << 24):
+                checksum = zlib.crc32(block, checksum)
+        return checksum
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    """Return one path or several as a list, refusing those that do not exist."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    found = [Path(path).expanduser() for path in given]
+    if not found:
+        raise InputError("No file was given.")
+    for path in found:
+        if not path.exists():
+            raise InputError(f"{path} not found.")
+    return found
+
+
+def members_of(path: Path) -> list[Member]:
+    """Return every file at a path, looking inside folders and zips."""
+    if path.is_dir():
+        inside = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+        return [member for child in inside for member in members_of(child)]
+    if path.suffix.lower() != ".zip":
+        return [Member(path)]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [Member(path, entry) for entry in archive.infolist() if not entry.is_dir()]
+    except (OSError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not a whole zip file; it may be cut off. Download it again.") from None
+    for member in members:
+        if member.name.lower().endswith(".zip") and not member.name.startswith("."):
+            raise InputError(f"{member} is a zip inside a zip. Unpack {path.name} first.")
+        if member.entry and member.entry.flag_bits & 1:
+            raise InputError(f"{member} is encrypted.")
+    # macOS packs a hidden "._" twin beside each file.
+    return [member for member in members if not member.name.startswith(".")]
+
+
+def find_members(paths: Paths, pattern: re.Pattern[str], kind: str, notes: list[str]) -> list[Member]:
+    """Return the files whose names match, leaving out exact copies of one already found."""
+    found: list[Member] = []
+    for path in as_paths(paths):
+        matching = [member for member in members_of(path) if pattern.fullmatch(member.name)]
+        if not matching:
+            raise InputError(f"{path} holds no {kind}.")
+        found += matching
+    if sum(member.size for member in found) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The files unpack to over {MAX_UNPACKED_BYTES >> 30} GB, which is the limit; "
+            f"the largest is {max(found, key=lambda member: member.size)}."
+        )
+    kept: dict[tuple[object, ...], list[Member]] = {}
+    copies = []
+    for member in found:
+        namesakes = kept.setdefault(name_parts(pattern, member), [])
+        (copies if any(map(member.same_bytes, namesakes)) else namesakes).append(member)
+    if copies:
+        notes.append(f"Skipped files that were given twice: {listed(copies, 4)}.")
+    return [member for namesakes in kept.values() for member in namesakes]
+
+
+def name_parts(pattern: re.Pattern[str], member: Member) -> tuple[str, str]:
+    """Return the ``period`` and ``table`` that a pattern finds in a file's name."""
+    match = pattern.fullmatch(member.name)
+    assert match is not None
+    return (match["period"] or "").upper(), (match["table"] or member.name).upper()

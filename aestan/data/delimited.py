@@ -1,0 +1,119 @@
+"""Parsing delimited text with Arrow, while accounting for every line."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
+
+BLOCK_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a delimited file is laid out.
+
+    Attributes
+    ----------
+    separator : str
+        The character between fields.
+    width : int
+        Fields in a row. Blank fields beyond ``least`` may be present or absent.
+    least : int
+        Fields that a row must have.
+    first_line : int
+        The number of the first line that the stream will give.
+    quoted : bool
+        Whether double quotes enclose fields, or are plain text.
+    """
+
+    separator: str
+    width: int
+    least: int
+    first_line: int
+    quoted: bool = True
+
+    def split(self, line: str) -> list[str]:
+        """Return the fields of one row."""
+        if not self.quoted:
+            return line.split(self.separator)
+        return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
+
+    def fits(self, fields: list[str]) -> bool:
+        """Say whether a row lacks no field and has only blank ones to spare."""
+        return len(fields) >= self.least and not "".join(fields[self.least :]).strip()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a file: those that fit, with their line numbers, and those that do not."""
+
+    table: Any
+    lines: NDArray[np.int64]
+    misfits: dict[int, list[str]]
+
+
+def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
+    """Read the fields at the given positions as text, from a stream of UTF-8 bytes.
+
+    A row with a line break inside quotes counts as one line, as in a spreadsheet.
+    """
+    ragged: dict[int, str] = {}
+
+    def keep_aside(row: Any) -> str:
+        ragged[row.number + layout.first_line - 1] = row.text
+        return "skip"
+
+    table = _read(stream, layout, columns, keep_aside)
+    lines = np.arange(len(table) + len(ragged), dtype=np.int64) + layout.first_line
+    if not ragged:
+        return Rows(table, lines, {})
+    lines = np.delete(lines, np.fromiter(ragged, np.int64) - layout.first_line)
+    mended, misfits = {}, {}
+    for line, fields in _split_all(ragged, layout):
+        if layout.fits(fields) or not "".join(fields).strip():
+            mended[line] = fields + [""] * layout.width
+        else:
+            misfits[line] = fields
+    if mended:
+        extra = {name: [row[at] for row in mended.values()] for name, at in columns.items()}
+        lines = np.append(lines, list(mended))
+        table = pa.concat_tables([table, pa.table(extra, schema=table.schema)])
+        if (np.diff(lines) < 0).any():
+            order = np.argsort(lines, kind="stable")
+            table, lines = table.take(order), lines[order]
+    return Rows(table, lines, misfits)
+
+
+def _split_all(ragged: dict[int, str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    for line, text in ragged.items():
+        try:
+            yield line, layout.split(text)
+        except csv.Error:  # an unclosed quote has swallowed the lines after it
+            yield line, [text[:80]]
+
+
+def _read(stream: Any, layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:
+    wanted = [str(position) for position in columns.values()]
+    table = arrow_csv.read_csv(
+        stream,
+        # Arrow numbers the ragged rows only when it reads with one thread.
+        arrow_csv.ReadOptions(
+            column_names=[str(position) for position in range(layout.width)],
+            use_threads=False,
+            block_size=BLOCK_BYTES,
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char='"' if layout.quoted else False,
+            newlines_in_values=layout.quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+    )
+    return table.rename_columns(list(columns))

@@ -1,0 +1,72 @@
+"""Sparse matrices of ones that link reports to their products and events."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from aestan.data.text import Codes, arrow_text, merge_spellings, text_index
+
+JOINER = " + "
+Pairs = tuple[Any, Any]
+"""Row numbers, and the label code that goes with each."""
+
+
+def incidence(rows: Any, codes: Any, shape: tuple[int, int]) -> Any:
+    """Return a matrix with a one for each distinct pair. Pairs with a -1 are left out."""
+    rows, codes = np.asarray(rows, dtype=np.int32), np.asarray(codes, dtype=np.int32)
+    known = (rows >= 0) & (codes >= 0)
+    if not known.all():
+        rows, codes = rows[known], codes[known]
+    return ones(csr_array((np.ones(len(rows), dtype=np.int32), (rows, codes)), shape=shape))
+
+
+def ones(matrix: Any) -> Any:
+    """Set each stored entry to one, so that a report counts once."""
+    matrix = csr_array(matrix)
+    matrix.sum_duplicates()
+    matrix.data = np.ones(matrix.nnz, dtype=np.int32)
+    return matrix
+
+
+def row_sizes(matrix: Any) -> Codes:
+    """Return the number of entries in each row."""
+    return np.diff(matrix.indptr)
+
+
+def entry_rows(matrix: Any) -> Codes:
+    """Return the row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
+
+
+def entry_positions(matrix: Any, rows: Any, codes: Any) -> Codes:
+    """Return where each of the given entries is stored. All must exist."""
+    if not len(rows):
+        return np.zeros(0, dtype=np.int32)
+    numbered = csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+    return np.asarray(numbered[rows, codes])
+
+
+def linked(pairs: Pairs, labels: Any, size: int) -> tuple[Any, pd.Index, Codes]:
+    """Return the matrix of some pairs, its sorted labels, and each pair's column in it.
+
+    Labels that differ only in case or spacing are joined, and those never used are dropped.
+    """
+    rows, codes = np.asarray(pairs[0]), np.asarray(pairs[1])
+    merged = merge_spellings(np.where(rows >= 0, codes, -1), text_index(labels))
+    shape = (size, len(merged.categories))
+    return incidence(rows, merged.codes, shape), merged.categories, merged.codes
+
+
+def joined_rows(matrix: Any, labels: pd.Index) -> "pd.Categorical[str]":
+    """Return each row's labels as one, such as ``DTAP + MMR``; missing for an empty row."""
+    sizes = row_sizes(matrix)
+    codes = np.where(sizes == 1, np.append(matrix.indices, -1)[matrix.indptr[:-1]], -1)
+    several = matrix[np.flatnonzero(sizes > 1)]
+    lists = pa.LargeListArray.from_arrays(several.indptr, arrow_text(labels).take(several.indices))
+    extra = pc.binary_join(lists, pa.scalar(JOINER, pa.large_string())).dictionary_encode()
+    codes[sizes > 1] = len(labels) + extra.indices.to_numpy()
+    return merge_spellings(codes, labels.append(text_index(extra.dictionary)))

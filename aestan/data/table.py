@@ -1,0 +1,346 @@
+"""The one reader for tables that people save: reports, counts, controls, groups, trial data."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from aestan.data import values
+from aestan.data.formats import Grid, frame_grid, read_grid
+from aestan.data.text import (
+    arrow_text,
+    clean,
+    counted,
+    distinct,
+    header_key,
+    listed,
+    merge_spellings,
+    recode,
+    text_index,
+)
+from aestan.errors import InputError, suggest
+
+Source = str | os.PathLike[str] | pd.DataFrame
+_TOTALS = ("total", "totals", "grandtotal", "sum", "total:")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table with its cells trimmed, and methods that give a column its type.
+
+    Every method takes a column's name in any case, and refuses a bad cell by naming its line.
+
+    Attributes
+    ----------
+    frame : pandas.DataFrame
+        The cells, indexed by line number. Those of a text file or workbook are text, and only
+        blank ones are missing. A DataFrame or Parquet file keeps its types.
+    name : str
+        What messages call the table.
+    notes : tuple of str
+        What was set aside, as sentences for the user.
+    """
+
+    frame: pd.DataFrame = field(repr=False)
+    name: str = "the table"
+    notes: tuple[str, ...] = ()
+    unit: str = "line"
+    comma_locale: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, column: str) -> bool:
+        return self.find(column) is not None
+
+    def find(self, column: str) -> str | None:
+        """Return the table's own spelling of a column's name, or None if it has none."""
+        return find_column(self.frame.columns, column, self.name)
+
+    def column(self, column: str) -> "pd.Series[Any]":
+        """Return a column as it was read."""
+        found = self.find(column)
+        if found is None:
+            known = list(self.frame.columns)
+            raise InputError(
+                f"{self.name} has no column {column!r}.{suggest(column, known)} "
+                f"Its columns are: {listed(known, 20)}."
+            )
+        return self.frame[found]
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        """Return the table with new column names. A column in the way gains ``_original``."""
+        taken = set(map(header_key, names.values()))
+        moved = {old: f"{old}_original" for old in self.frame.columns if header_key(old) in taken}
+        return replace(self, frame=self.frame.rename(columns={**moved, **names}))
+
+    def refuse(self, column: str, bad: Any, problem: str) -> None:
+        """Raise an error that names the first cell marked in ``bad``, if there is one."""
+        rows = np.flatnonzero(bad)
+        if len(rows):
+            cell = self.column(column).iloc[rows[0]]
+            shown = "a blank cell" if pd.isna(cell) else repr(str(cell)[:80])
+            more = f" ({counted(len(rows), 'such row')})" if len(rows) > 1 else ""
+            raise InputError(
+                f"{self.name}, {self.unit} {self.frame.index[rows[0]]}, column {column!r}: "
+                f"{shown} {problem}{more}."
+            )
+
+    def text(self, column: str) -> "pd.Series[str]":
+        """Return a column as text, such as ids with their leading zeros."""
+        codes, found = distinct(self.column(column))
+        return self._series(column, found.array.take(codes, allow_fill=True))
+
+    def labels(self, column: str) -> "pd.Series[Any]":
+        """Return a column as sorted categories, joining those that differ in case or spacing."""
+        return self._series(column, merge_spellings(*distinct(self.column(column))))
+
+    def numbers(
+        self,
+        column: str,
+        *,
+        whole: bool = False,
+        minimum: float | None = None,
+        blank: bool = True,
+    ) -> "pd.Series[float]":
+        """Return a column as floats; blank cells and words such as ``NA`` are NaN.
+
+        Parameters
+        ----------
+        column : str
+            Numbers with a decimal point or a decimal comma.
+        whole : bool
+            Refuse fractions.
+        minimum : float, optional
+            Refuse smaller values.
+        blank : bool
+            Whether a value may be missing.
+        """
+        cells = self.column(column)
+        if types.is_numeric_dtype(cells.dtype):
+            numbers = cells.to_numpy(dtype=float, na_value=np.nan)
+            self.refuse(column, np.isinf(numbers), "is not a finite number")
+        else:
+            numbers = self._parse(
+                column,
+                lambda text: values.parse_numbers(text, comma_locale=self.comma_locale),
+            )
+        if not blank:
+            self.refuse(column, np.isnan(numbers), "stands where a number is needed")
+        if whole:
+            self.refuse(column, numbers % 1 > 0, "is not a whole number")
+        if minimum is not None:
+            self.refuse(column, numbers < minimum, f"is below {minimum:g}")
+        return self._series(column, numbers)
+
+    def dates(self, column: str) -> "pd.Series[pd.Timestamp]":
+        """Return a column as calendar dates, refusing an unclear order of day and month."""
+        cells = self.column(column)
+        if types.is_datetime64_any_dtype(cells.dtype):
+            days = cells.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+            return self._series(column, days.astype("datetime64[s]"))
+        return self._series(column, self._parse(column, values.parse_dates, np.datetime64("NaT", "s")))
+
+    def flags(self, column: str) -> "pd.Series[bool]":
+        """Return a yes-or-no column as nullable booleans; blank and unknown cells are missing."""
+        if types.is_bool_dtype(self.column(column).dtype):
+            return self.column(column).astype("boolean")
+        flags = self._parse(column, values.parse_flags)
+        return self._series(column, pd.arrays.BooleanArray(flags == 1, np.isnan(flags)))
+
+    def sex(self, column: str = "sex") -> "pd.Series[Any]":
+        """Return a column as the categories F, M and U; blank, unknown and other are U."""
+        codes = self._parse(column, values.parse_sex, np.int8(2))
+        return self._series(column, pd.Categorical.from_codes(codes, pd.Index(values.SEXES)))
+
+    def typed(self, columns: Iterable[str] | None = None, *, strict: bool = True) -> pd.DataFrame:
+        """Return columns as numbers where they hold numbers, and otherwise as categories.
+
+        Codes with leading zeros stay categories. Columns that came with a type keep it.
+
+        Parameters
+        ----------
+        columns : iterable of str, optional
+            The columns wanted, which name the result's. By default all.
+        strict : bool
+            Refuse a stray word in a column of numbers. Otherwise it makes the column categories.
+        """
+        names = self.frame.columns if columns is None else columns
+        typed = {name: self._infer(name, strict) for name in names}
+        return pd.DataFrame(typed, index=self.frame.index).reset_index(drop=True)
+
+    def _infer(self, column: str, strict: bool) -> "pd.Series[Any]":
+        cells = self.column(column)
+        if not isinstance(cells.dtype, pd.StringDtype):
+            return cells
+        codes, found = distinct(cells)
+        uses = np.bincount(codes[codes >= 0], minlength=len(found)) * ~values.is_missing(found)
+        numeric = values.looks_numeric(found)
+        words = uses[~numeric].sum()
+        # Levels such as 1, 2 and 3+ are categories; one "12 mg" among numbers is a slip.
+        stray = words <= 0.05 * uses.sum() or (words == 1 and uses.sum() > 3)
+        if numeric.any() and stray and not found.str.match(r"0\d").any():
+            try:
+                numbers = self.numbers(column)
+            except InputError:
+                if strict:
+                    raise
+            else:
+                whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+                return numbers.astype("int64") if whole else numbers
+        return self.labels(column)
+
+    def _parse(self, column: str, parser: Callable[[pd.Index], Any], blank: Any = np.nan) -> Any:
+        """Parse each distinct value once."""
+        codes, found = distinct(self.column(column))
+        used = np.zeros(len(found) + 1, dtype=bool)
+        used[codes] = True
+        if not used[:-1].all():
+            codes, found = recode(codes, np.cumsum(used[:-1]) - 1), found[used[:-1]]
+        try:
+            return np.append(parser(found), blank)[codes]
+        except values.UnreadableError as error:
+            self.refuse(column, np.append(error.bad, False)[codes], str(error))
+            raise
+
+    def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
+        return pd.Series(cells, index=self.frame.index, name=column, copy=False)
+
+
+def find_column(columns: Iterable[str], name: str, where: str) -> str | None:
+    """Return the column that ``name`` means, ignoring case, spaces and underscores."""
+    matches = [column for column in columns if header_key(column) == header_key(name)]
+    if name in matches:
+        return name
+    if len(matches) > 1:
+        raise InputError(f"{where}: {name!r} may mean any of the columns {listed(matches)}.")
+    return matches[0] if matches else None
+
+
+def read_table(
+    source: Source,
+    required: Sequence[str] = (),
+    *,
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    name: str | None = None,
+) -> Table:
+    """Read a table as people save it.
+
+    The separator, a byte-order mark, a title above the header, empty rows and columns, and case
+    and spaces in the header change nothing. Text must be UTF-8.
+
+    Parameters
+    ----------
+    source : path or pandas.DataFrame
+        Delimited text (which may be gzipped), Parquet, or a workbook.
+    required, optional : sequence of str
+        Columns that must or may be there. They locate the header, and take the spelling given
+        here. A required column may not be wholly blank.
+    aliases : mapping, optional
+        Other names under which a required or optional column may appear.
+    name : str, optional
+        What messages call the table. By default its path.
+
+    Returns
+    -------
+    Table
+    """
+    spellings = {column: (column, *(aliases or {}).get(column, ())) for column in (*required, *optional)}
+    keys = [set(map(header_key, names)) for names in spellings.values()]
+
+    def score(row: Sequence[str]) -> int:
+        cells = set(map(header_key, row))
+        return sum(not cells.isdisjoint(names) for names in keys)
+
+    if isinstance(source, pd.DataFrame):
+        grid, name = frame_grid(source), name or "the table"
+    else:
+        grid, name = read_grid(Path(source), score), name or str(source)
+    frame, notes = _tidy(grid, name)
+    for column, names in spellings.items():
+        found = next(filter(None, (find_column(frame.columns, n, name) for n in names)), None)
+        if found is not None and (found == column or found not in spellings):
+            frame = frame.rename(columns={found: column})
+    sentences = tuple(f"{Path(name).name}: {note}." for note in grid.notes + notes)
+    table = Table(frame, name, sentences, grid.unit, grid.comma_locale)
+    for column in required:
+        if table.column(column).isna().all() and len(table):
+            raise InputError(f"{name}: column {column!r} is blank in every row.")
+    if not len(table):
+        raise InputError(f"{name} has a header but no rows.")
+    return table
+
+
+def _clean_column(cells: "pd.Series[Any]") -> Any:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        if not types.is_string_dtype(cells.cat.categories):
+            return cells.array
+        mapping, kept = pd.factorize(text_index(clean(arrow_text(cells.cat.categories))))
+        codes = recode(cells.cat.codes.to_numpy(), mapping)
+        return pd.Categorical.from_codes(codes, kept, ordered=cells.cat.ordered, validate=False)
+    if cells.dtype == object:
+        cells = cells.infer_objects()
+        if types.infer_dtype(cells) == "boolean":
+            return cells.astype("boolean").array
+    if types.is_string_dtype(cells.dtype):
+        return pd.array(clean(pa.array(cells.astype("str"))), dtype="str")
+    return cells.array
+
+
+def _tidy(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
+    """Trim the cells, and drop the rows and columns that hold no data."""
+    columns: dict[str, Any] = {}
+    for position, (header, cells) in enumerate(grid.frame.items(), start=1):
+        title, cleaned = " ".join(str(header).split()), _clean_column(cells)
+        if title in columns and not cleaned.equals(columns[title]):
+            raise InputError(f"{name} has two different columns named {title!r}.")
+        if title or not cleaned.isna().all():
+            columns[title or f"column_{position}"] = cleaned
+    if not columns:
+        raise InputError(f"{name} is empty.")
+    frame = pd.DataFrame(columns, index=grid.frame.index, copy=False)
+    notes = []
+    for kind, mark in (
+        ("empty row", _empty),
+        ("repeated header", _headers),
+        ("total row", _total),
+    ):
+        if len(frame) and (rows := mark(frame)).any():
+            notes.append(f"skipped {counted(rows.sum(), kind)} ({grid.unit} {listed(frame.index[rows], 5)})")
+            frame = frame[~rows]
+    return frame, notes
+
+
+def _in_every_column(frame: pd.DataFrame, test: Callable[[str], Any]) -> Any:
+    rows = np.ones(len(frame), dtype=bool)
+    for column in frame.columns:
+        if rows.any():
+            rows &= test(column)
+    return rows
+
+
+def _empty(frame: pd.DataFrame) -> Any:
+    return _in_every_column(frame, lambda column: frame[column].isna().to_numpy())
+
+
+def _headers(frame: pd.DataFrame) -> Any:
+    """Mark the header of a second file pasted below the first."""
+    return _in_every_column(
+        frame,
+        lambda column: frame[column].dtype == "str" and (frame[column] == column).to_numpy(),
+    )
+
+
+def _total(frame: pd.DataFrame) -> Any:
+    """Mark a last row that holds nothing but the word Total and numbers."""
+    cells = pd.Index([str(cell) for cell in frame.iloc[-1].dropna()], dtype="str")
+    rows = np.zeros(len(frame), dtype=bool)
+    rows[-1] = header_key(cells[0]) in _TOTALS and values.looks_numeric(cells[1:]).all()
+    return rows

@@ -1,0 +1,135 @@
+"""Lists and groups of event terms: negative controls, organ classes, custom pools."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from aestan.data.table import Source, Table, read_table
+from aestan.data.text import counted, fold
+from aestan.errors import InputError
+
+EVENT_ALIASES = ("pt", "pt_name", "preferred_term", "term", "adverse_event", "reaction", "symptom")
+_ALIASES = {"event": EVENT_ALIASES, "group": ("soc", "soc_name", "class", "body_system")}
+_MDHIER_FIELDS = 12
+_PT_NAME, _SOC_NAME, _PRIMARY_FLAG = 4, 7, 11
+
+
+class TermMatch(NamedTuple):
+    """Terms looked up among known labels.
+
+    Attributes
+    ----------
+    found : list of str
+        The known labels that were asked for, in their own spelling, once each.
+    missing : list of str
+        The terms that match none.
+    """
+
+    found: list[str]
+    missing: list[str]
+
+
+def term_positions(terms: Iterable[str], known: Iterable[str]) -> list[int]:
+    """Return each term's position in ``known``, or -1, ignoring case and spacing."""
+    positions = {key: position for position, key in enumerate(fold(list(known)))}
+    return [positions.get(key, -1) for key in fold(list(terms))]
+
+
+def match_terms(terms: Iterable[str], known: Iterable[str]) -> TermMatch:
+    """Look terms up among known labels, ignoring case and spacing."""
+    terms, known = [terms] if isinstance(terms, str) else list(terms), list(known)
+    positions = term_positions(terms, known)
+    found = dict.fromkeys(known[at] for at in positions if at >= 0)
+    missing = dict.fromkeys(term for term, at in zip(terms, positions, strict=True) if at < 0)
+    return TermMatch(list(found), list(missing))
+
+
+def read_controls(source: Source | Iterable[str]) -> list[str]:
+    """Read a list of terms, such as negative controls.
+
+    Parameters
+    ----------
+    source : path, pandas.DataFrame or iterable of str
+        A table with a column ``event``, or the terms themselves.
+
+    Returns
+    -------
+    list of str
+        Each term once, in the order given.
+    """
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        source = pd.DataFrame({"event": list(source)})
+    table = read_table(source, ["event"], aliases=_ALIASES)
+    return list(table.labels("event").dropna().unique())
+
+
+def read_groups(
+    source: Source | Mapping[str, str | Iterable[str]], primary_only: bool = True
+) -> pd.DataFrame:
+    """Read which events belong to which groups.
+
+    Parameters
+    ----------
+    source : path, pandas.DataFrame or mapping
+        A table with columns ``event`` and ``group``; a mapping from each group to a list of its
+        events, or from each event to its one group; or MedDRA's ``mdhier.asc``.
+    primary_only : bool
+        For ``mdhier.asc``: give each term its primary system organ class only.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Sorted, distinct rows of ``event`` and ``group``. ``attrs["notes"]`` counts rows set aside.
+    """
+    if isinstance(source, Mapping):
+        table = _mapping_table(source)
+    elif not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".asc":
+        table = _mdhier_table(Path(source), primary_only)
+    else:
+        table = read_table(source, ["event", "group"], aliases=_ALIASES)
+    pairs = pd.DataFrame({name: table.labels(name) for name in ("event", "group")})
+    notes = list(table.notes)
+    if blank := int(pairs.isna().any(axis=1).sum()):
+        notes.append(f"{table.name}: skipped {counted(blank, 'row')} with no event or no group.")
+    pairs = pairs.dropna().drop_duplicates().sort_values(["group", "event"]).astype("str")
+    pairs = pairs.reset_index(drop=True)
+    pairs.attrs["notes"] = tuple(notes)
+    return pairs
+
+
+def _mapping_table(groups: Mapping[str, str | Iterable[str]]) -> Table:
+    if all(isinstance(value, str) for value in groups.values()):
+        rows = list(groups.items())
+    else:
+        rows = [
+            (event, group)
+            for group, events in groups.items()
+            for event in ([events] if isinstance(events, str) else events)
+        ]
+    frame = pd.DataFrame(rows, columns=["event", "group"])
+    return read_table(frame, ["event", "group"], name="the groups")
+
+
+def _mdhier_table(path: Path, primary_only: bool) -> Table:
+    try:
+        # MedDRA's English files are extended ASCII, not UTF-8.
+        lines = path.read_text(encoding="cp1252", errors="replace").splitlines()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    rows = []
+    for number, line in enumerate(lines, start=1):
+        fields = line.split("$")
+        if not line.strip():
+            continue
+        if len(fields) < _MDHIER_FIELDS:
+            raise InputError(
+                f"{path}, line {number}: {counted(len(fields), 'field')} where MedDRA's "
+                f"mdhier.asc has {_MDHIER_FIELDS}."
+            )
+        if not primary_only or fields[_PRIMARY_FLAG].strip().upper() == "Y":
+            rows.append((fields[_PT_NAME], fields[_SOC_NAME]))
+    frame = pd.DataFrame(rows, columns=["event", "group"])
+    return read_table(frame, ["event", "group"], name=str(path))

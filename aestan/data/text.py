@@ -1,0 +1,95 @@
+"""Cleaning and comparing labels, so that case and spacing never split one name in two."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Codes = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def arrow_text(values: Any) -> Any:
+    """Return any sequence of strings as one Arrow array."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        values = pa.array(values, pa.large_string(), from_pandas=True)
+    values = values.cast(pa.large_string())
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def text_index(values: Any) -> pd.Index:
+    """Return strings as a pandas index, without a Python object for each."""
+    return pd.Index(pd.array(arrow_text(values), dtype="str"))
+
+
+def clean(values: Any) -> Any:
+    """Trim cells, make blank ones null, and undo the apostrophe that guards a formula."""
+    text = pc.utf8_trim_whitespace(values)
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"^'([=+\-@\t\r])", r"\1"))
+    blank = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def fold(values: Any) -> pd.Index:
+    """Return the key under which labels that differ only in case or spacing are equal."""
+    text = arrow_text(values)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), "[\u2018\u2019]", "'")
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"\s\s+|[\t\r\n]", " ")
+    return text_index(pc.utf8_lower(text))
+
+
+def header_key(name: object) -> str:
+    """Return the key under which ``Report ID``, ``report_id`` and ``REPORTID`` are equal."""
+    return "".join(letter for letter in str(name).casefold() if letter not in " _-.\xa0\t\r\n")
+
+
+def recode(codes: Codes, mapping: Any) -> Codes:
+    """Look codes up in ``mapping``; the missing code, -1, stays missing."""
+    return np.append(mapping, -1).astype(np.int32)[codes]
+
+
+def distinct(column: Any) -> tuple[Codes, pd.Index]:
+    """Return a code for each cell (-1 where blank) and the distinct values as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = pd.Categorical(column).codes, column.dtype.categories
+    else:
+        codes, values = pd.factorize(column)
+    if pd.api.types.is_float_dtype(values.dtype):
+        # A column of whole numbers becomes float as soon as one cell is blank.
+        return codes, pd.Index(values).astype("str").str.removesuffix(".0")
+    return codes, pd.Index(values).astype("str")
+
+
+def merge_spellings(codes: Codes, values: pd.Index) -> "pd.Categorical[str]":
+    """Join values that differ only in case or spacing, under their commonest spelling.
+
+    The categories are sorted, and each is in use.
+    """
+    uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
+    spellings = pd.DataFrame({"value": values, "key": fold(values), "uses": uses})
+    ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
+    chosen = ranked.drop_duplicates("key").sort_values("value")
+    position = pd.Index(chosen["key"]).get_indexer(pd.Index(spellings["key"]))
+    return pd.Categorical.from_codes(
+        recode(codes, position),
+        categories=pd.Index(chosen["value"].array),
+        validate=False,
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    """Return ``1 row`` or ``1,200 rows``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(values: Iterable[object], limit: int = 8) -> str:
+    """Return the first few values, and how many more there are."""
+    items = values if isinstance(values, pd.Index) else list(values)
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + more
