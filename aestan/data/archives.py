@@ -2,18 +2,22 @@
 
 import os
 import re
+import struct
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
+
+from isal import isal_zlib
 
 from aestan.data.text import listed
 from aestan.errors import InputError
 
 MAX_UNPACKED_BYTES = 200 << 30
+_BLOCK_BYTES = 1 << 20
+_LOCAL_HEADER = struct.Struct("<26xHH")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -37,17 +41,20 @@ class Member:
         """The unpacked size in bytes."""
         return self.entry.file_size if self.entry else self.path.stat().st_size
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """Yield the unpacked bytes as a stream."""
+    def blocks(self) -> Generator[bytes, None, None]:
+        """Yield the unpacked bytes, a piece at a time."""
         try:
-            if self.entry is None:
-                with self.path.open("rb") as loose:
-                    yield loose
-            else:
-                with zipfile.ZipFile(self.path) as archive, archive.open(self.entry) as stream:
-                    yield stream
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+            with self.path.open("rb") as file:
+                if self.entry is None:
+                    yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+                elif self.entry.compress_type == zipfile.ZIP_DEFLATED:
+                    yield from _inflate(file, self.entry)
+                else:
+                    with zipfile.ZipFile(file) as archive, archive.open(self.entry) as stream:
+                        yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
+        except NotImplementedError:
+            raise InputError(f"{self} is packed in a way that cannot be read. Unpack it first.") from None
+        except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.error, struct.error) as error:
             raise InputError(f"{self} cannot be read; it may be damaged or cut off: {error}") from None
 
     def same_bytes(self, other: "Member") -> bool:
@@ -58,10 +65,26 @@ class Member:
         if self.entry:
             return self.entry.CRC
         checksum = 0
-        with self.open() as stream:
-            while block := stream.read(1 << 24):
-                checksum = zlib.crc32(block, checksum)
+        for block in self.blocks():
+            checksum = isal_zlib.crc32(block, checksum)
         return checksum
+
+
+def _inflate(file: IO[bytes], entry: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Unpack with ISA-L, which is much faster than the zlib that `zipfile` is tied to."""
+    file.seek(entry.header_offset)
+    name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+    file.seek(name_length + extra_length, os.SEEK_CUR)
+    inflater, size, checksum = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS), 0, 0
+    while not inflater.eof and size <= entry.file_size:
+        packed = inflater.unconsumed_tail or file.read(_BLOCK_BYTES // 8)
+        block = inflater.decompress(packed, _BLOCK_BYTES)
+        if not packed and not block:
+            break
+        size, checksum = size + len(block), isal_zlib.crc32(block, checksum)
+        yield block
+    if (size, checksum) != (entry.file_size, entry.CRC):
+        raise zipfile.BadZipFile("its size or checksum is wrong")
 
 
 def as_paths(paths: Paths) -> list[Path]:

@@ -1,6 +1,7 @@
 """The last step of every reader: dropping incomplete reports and linking the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 
 from aestan.data.attrition import Sieve
 from aestan.data.reports import Reports
-from aestan.data.text import counted, recode
+from aestan.data.text import counted, fold, recode
 from aestan.errors import InputError
 
 MAX_AGE = 125
+COMPLETE = ("product", "event")
 
 
 def plausible_ages(ages: Any, notes: list[str]) -> Any:
@@ -31,7 +33,7 @@ def assemble(
     notes: list[str],
     *,
     details: pd.DataFrame | None = None,
-    needs: Sequence[str] = ("product", "event"),
+    needs: Sequence[str] = COMPLETE,
 ) -> Reports:
     """Return the reports that ``sieve`` keeps and that have what ``needs`` lists.
 
@@ -50,7 +52,7 @@ def assemble(
     if not sieve.kept.any():
         raise InputError(" ".join(["No usable report is left.", *notes, *dropped]))
     position = np.where(sieve.kept, np.cumsum(sieve.kept) - 1, -1)
-    return Reports.from_codes(
+    reports = Reports.from_codes(
         table if sieve.kept.all() else table[sieve.kept],
         products[1].categories,
         events[1].categories,
@@ -60,3 +62,15 @@ def assemble(
         attrition=attrition,
         details=details,
     )
+    return replace(reports, notes=(*reports.notes, *_near_twins(reports.products)))
+
+
+def _near_twins(products: pd.Index) -> list[str]:
+    """Point out names, as reporters typed them, that a name map may need to join."""
+    twins = products[fold(products).duplicated()]
+    if twins.empty:
+        return []
+    return [
+        f"Kept {counted(len(twins), 'product')} apart from another whose name differs only in the "
+        f"spaces inside it, such as {twins[0]!r}. A name map can join them."
+    ]

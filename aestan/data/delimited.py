@@ -58,10 +58,12 @@ class Rows:
 
 
 def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
-    """Read the fields at the given positions as text, from a stream of UTF-8 bytes.
+    """Read the fields at the given positions as text, from a stream of UTF-8 bytes (None if empty).
 
     A row with a line break inside quotes counts as one line, as in a spreadsheet.
     """
+    if stream is None:
+        return Rows(pa.table(dict.fromkeys(columns, pa.array([], pa.string()))), np.zeros(0, np.int64), {})
     ragged: dict[int, str] = {}
 
     def keep_aside(row: Any) -> str:
@@ -94,7 +96,7 @@ def _split_all(ragged: dict[int, str], layout: Layout) -> Iterator[tuple[int, li
         try:
             yield line, layout.split(text)
         except csv.Error:  # an unclosed quote has swallowed the lines after it
-            yield line, [text[:80]]
+            yield line, [text]
 
 
 def _read(stream: Any, layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:

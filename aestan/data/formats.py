@@ -2,11 +2,9 @@
 
 import csv
 import datetime
-import gzip
 import io
 import itertools
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +14,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from isal import igzip, isal_zlib
 
 from aestan.data.delimited import Layout, parse
 from aestan.data.text import counted, listed
@@ -57,7 +56,7 @@ def read_grid(path: Path, score: Score) -> Grid:
         raise InputError(
             f"{path}, line {line}: the file is not UTF-8 text. Save it as 'CSV UTF-8' or xlsx."
         ) from None
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
+    except (OSError, EOFError, isal_zlib.error, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read; it may be damaged or cut off: {error}") from None
 
 
@@ -70,7 +69,7 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
 
 def read_bytes(path: Path) -> bytes:
     """Return a file's bytes, unpacked if its name ends in ``.gz``."""
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+    with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         parts: list[bytes] = []
         size = path.stat().st_size
         while size <= MAX_TEXT_BYTES and (part := stream.read(1 << 26)):

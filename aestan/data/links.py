@@ -50,13 +50,13 @@ def entry_positions(matrix: Any, rows: Any, codes: Any) -> Codes:
     return np.asarray(numbered[rows, codes])
 
 
-def linked(pairs: Pairs, labels: Any, size: int) -> tuple[Any, pd.Index, Codes]:
+def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tuple[Any, pd.Index, Codes]:
     """Return the matrix of some pairs, its sorted labels, and each pair's column in it.
 
     Labels that differ only in case or spacing are joined, and those never used are dropped.
     """
     rows, codes = np.asarray(pairs[0]), np.asarray(pairs[1])
-    merged = merge_spellings(np.where(rows >= 0, codes, -1), text_index(labels))
+    merged = merge_spellings(np.where(rows >= 0, codes, -1), text_index(labels), verbatim)
     shape = (size, len(merged.categories))
     return incidence(rows, merged.codes, shape), merged.categories, merged.codes
 
@@ -69,4 +69,4 @@ def joined_rows(matrix: Any, labels: pd.Index) -> "pd.Categorical[str]":
     lists = pa.LargeListArray.from_arrays(several.indptr, arrow_text(labels).take(several.indices))
     extra = pc.binary_join(lists, pa.scalar(JOINER, pa.large_string())).dictionary_encode()
     codes[sizes > 1] = len(labels) + extra.indices.to_numpy()
-    return merge_spellings(codes, labels.append(text_index(extra.dictionary)))
+    return merge_spellings(codes, labels.append(text_index(extra.dictionary)), verbatim=True)

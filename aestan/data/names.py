@@ -42,7 +42,9 @@ def rename_products(reports: Reports, source: NameMap) -> Reports:
     mapped = names.reindex(fold(reports.products)).to_numpy()
     labels = np.where(pd.isna(mapped), reports.products, mapped)
     rows = links.entry_rows(reports.product_matrix)
-    matrix, products, codes = links.linked((rows, reports.product_matrix.indices), labels, len(reports))
+    matrix, products, codes = links.linked(
+        (rows, reports.product_matrix.indices), labels, len(reports), verbatim=True
+    )
     return replace(
         reports,
         products=products,

@@ -92,7 +92,7 @@ class Reports:
             table.insert(0, "report_id", pd.RangeIndex(1, len(table) + 1).astype("str"))
         if "sex" in table:
             table["sex"] = Table(table, "the reports", unit="row").sex()
-        product_matrix, products, codes = links.linked(product_pairs, products, len(table))
+        product_matrix, products, codes = links.linked(product_pairs, products, len(table), verbatim=True)
         event_matrix, events, _ = links.linked(event_pairs, events, len(table))
         return cls(
             table,
@@ -237,7 +237,7 @@ class Reports:
             raise InputError("These reports have no column 'manufacturer'.")
         entries, codes, labels = manufacturer_pairs(self)
         rows = links.entry_rows(self.product_matrix)[entries]
-        matrix, products, codes = links.linked((rows, codes), labels, len(self))
+        matrix, products, codes = links.linked((rows, codes), labels, len(self), verbatim=True)
         rest = self.details.drop(columns="manufacturer").iloc[entries]
         details = product_details(rest, matrix, (rows, codes))
         return replace(self, products=products, product_matrix=matrix, details=details)
@@ -252,18 +252,10 @@ class Reports:
 
     def to_frame(self) -> pd.DataFrame:
         """Return the tidy table: a row for each report, product and event."""
-        return self.tidy_rows(*self.triples())
-
-    def triples(self) -> tuple[Any, Any, Any]:
-        """Return each tidy row's report, entry of ``product_matrix`` and event, as positions."""
         owners = links.entry_rows(self.product_matrix)
-        events = self.event_matrix[owners]
-        entries = links.entry_rows(events)
-        return owners[entries], entries, events.indices
-
-    def tidy_rows(self, rows: Any, entries: Any, events: Any) -> pd.DataFrame:
-        """Return some of the ``triples`` as rows of the tidy table."""
-        frame = self.table.take(rows).reset_index(drop=True)
+        by_entry = self.event_matrix[owners]
+        entries, events = links.entry_rows(by_entry), by_entry.indices
+        frame = self.table.take(owners[entries]).reset_index(drop=True)
         frame = frame[["report_id", *frame.columns.drop("report_id")]]
         products = self.product_matrix.indices[entries]
         frame.insert(1, "product", pd.Categorical.from_codes(products, self.products))

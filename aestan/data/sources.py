@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from aestan.data import faers, vaers
 from aestan.data.archives import Paths, as_paths, members_of
 from aestan.data.names import NameMap, rename_products
 from aestan.data.reports import Reports, read_reports
@@ -16,8 +17,6 @@ _TABLES = "tables"
 
 def file_kind(paths: Paths) -> str:
     """Return what the files are, by their names: ``"VAERS"``, ``"FAERS"`` or ``"tables"``."""
-    from aestan.data import faers, vaers
-
     examples: dict[str, Path] = {}
     for path in as_paths(paths):
         names = [member.name for member in members_of(path)]
@@ -69,13 +68,9 @@ def read_files(
         if given and kind != needs:
             raise InputError(f"{option} applies to {needs} only, and {paths[0]} is not such a file.")
     if kind == "FAERS":
-        from aestan.data.faers import read_faers
-
-        reports = read_faers(paths, roles=roles, name_map=name_map)
+        reports = faers.read_faers(paths, roles=roles, name_map=name_map)
     elif kind == "VAERS":
-        from aestan.data.vaers import read_vaers
-
-        reports = read_vaers(paths, primary_only=primary_only)
+        reports = vaers.read_vaers(paths, primary_only=primary_only)
     else:
         reports = _read_tables(paths, columns)
     if name_map is not None and kind != "FAERS":

@@ -145,7 +145,7 @@ class Table:
         if types.is_datetime64_any_dtype(cells.dtype):
             days = cells.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
             return self._series(column, days.astype("datetime64[s]"))
-        return self._series(column, self._parse(column, values.parse_dates, np.datetime64("NaT", "s")))
+        return self._series(column, self._parse(column, values.parse_dates, values.NO_DATE))
 
     def flags(self, column: str) -> "pd.Series[bool]":
         """Return a yes-or-no column as nullable booleans; blank and unknown cells are missing."""

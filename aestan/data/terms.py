@@ -34,8 +34,10 @@ class TermMatch(NamedTuple):
 
 def term_positions(terms: Iterable[str], known: Iterable[str]) -> list[int]:
     """Return each term's position in ``known``, or -1, ignoring case and spacing."""
-    positions = {key: position for position, key in enumerate(fold(list(known)))}
-    return [positions.get(key, -1) for key in fold(list(terms))]
+    terms, known = list(terms), list(known)
+    exact = {label: position for position, label in enumerate(known)}
+    loose = {key: position for position, key in enumerate(fold(known))}
+    return [exact.get(term, loose.get(key, -1)) for term, key in zip(terms, fold(terms), strict=True)]
 
 
 def match_terms(terms: Iterable[str], known: Iterable[str]) -> TermMatch:

@@ -35,12 +35,17 @@ def clean(values: Any) -> Any:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def fold(values: Any) -> pd.Index:
-    """Return the key under which labels that differ only in case or spacing are equal."""
+def fold(values: Any, verbatim: bool = False) -> pd.Index:
+    """Return the key under which labels that differ only in case or spacing are equal.
+
+    With ``verbatim``, the spaces inside a label count.
+    """
     text = arrow_text(values)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), "[\u2018\u2019]", "'")
-    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"\s\s+|[\t\r\n]", " ")
+    text = pc.utf8_trim_whitespace(text)
+    if not verbatim:
+        text = pc.replace_substring_regex(text, r"\s\s+|[\t\r\n]", " ")
     return text_index(pc.utf8_lower(text))
 
 
@@ -66,13 +71,13 @@ def distinct(column: Any) -> tuple[Codes, pd.Index]:
     return codes, pd.Index(values).astype("str")
 
 
-def merge_spellings(codes: Codes, values: pd.Index) -> "pd.Categorical[str]":
+def merge_spellings(codes: Codes, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
     """Join values that differ only in case or spacing, under their commonest spelling.
 
     The categories are sorted, and each is in use.
     """
     uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
-    spellings = pd.DataFrame({"value": values, "key": fold(values), "uses": uses})
+    spellings = pd.DataFrame({"value": values, "key": fold(values, verbatim), "uses": uses})
     ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
     chosen = ranked.drop_duplicates("key").sort_values("value")
     position = pd.Index(chosen["key"]).get_indexer(pd.Index(spellings["key"]))

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from aestan.data.assembly import assemble, plausible_ages
+from aestan.data.assembly import COMPLETE, assemble, plausible_ages
 from aestan.data.attrition import Sieve
 from aestan.data.details import DETAILS
+from aestan.data.export import read_snapshot
 from aestan.data.reports import Reports
 from aestan.data.strata import first_rows
 from aestan.data.table import Source, Table, read_table
@@ -56,6 +57,8 @@ def read_tables(sources: Sequence[Source], names: dict[str, str], keep_incomplet
             f"{role!r} is not a column that can be named.{suggest(role, list(ALIASES))} "
             f"Those are: {listed(ALIASES, 20)}."
         )
+    if len(sources) == 1 and not names and (stored := read_snapshot(sources[0])) is not None:
+        return stored
     parts = [_read_rows(one, names) for one in sources]
     if len(parts) > 1 and not all("report_id" in part.frame for part in parts):
         raise InputError("Several tables can be read together only if each has a 'report_id'.")
@@ -72,7 +75,7 @@ def read_tables(sources: Sequence[Source], names: dict[str, str], keep_incomplet
         Sieve(len(table)),
         notes,
         details=frame[[name for name in DETAILS if name in frame]],
-        needs=() if keep_incomplete else ("product",) if parts[0].wide else ("product", "event"),
+        needs=() if keep_incomplete else ("product",) if parts[0].wide else COMPLETE,
     )
 
 

@@ -22,6 +22,7 @@ MISSING = (
         "not specified",
     ),
 )
+NO_DATE = np.datetime64("NaT", "s")
 SEXES = ("F", "M", "U")
 _SEX = {
     **dict.fromkeys(("f", "female", "woman", "women"), 0),
