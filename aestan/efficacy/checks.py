@@ -1,0 +1,58 @@
+"""Checks on the numbers that users type."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, TypeVar
+
+from aestan.errors import InputError
+
+T = TypeVar("T")
+
+
+def number(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:
+    """Return a number that lies between two limits, which it may equal only if `closed`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, got {value!r}.")
+    result = float(value)
+    if not (low <= result <= high if closed else low < result < high):
+        span = f"from {low:g} to {high:g}" if closed else f"above {low:g} and below {high:g}"
+        raise InputError(f"{name} must be {span}, got {result:g}.")
+    return result
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """Return a whole number from `low` to `high`."""
+    result = number(name, value, low, high, closed=True)
+    if not result.is_integer():
+        raise InputError(f"{name} must be a whole number, got {result}.")
+    return int(result)
+
+
+def probability(name: str, value: Any) -> float:
+    """Return a probability strictly between 0 and 1."""
+    return number(f"{name} (a fraction, not a percentage)", value, 0, 1)
+
+
+def efficacy(name: str, value: Any, *, closed: bool = False) -> float:
+    """Return a vaccine efficacy, which may be 1 only if `closed`."""
+    return number(f"{name} (a fraction, not a percentage)", value, -1000, 1, closed=closed)
+
+
+def several(value: Any) -> tuple[Any, ...]:
+    """Return one value or many as a tuple."""
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def pair(name: str, value: Any) -> tuple[Any, Any]:
+    """Return the (vaccine, control) members of an ordered pair."""
+    members = several(value)
+    if len(members) != 2 or isinstance(value, set | frozenset | dict):
+        raise InputError(f"{name} must be a pair (vaccine, control), got {value!r}.")
+    return members[0], members[1]
+
+
+def instance(name: str, value: Any, kind: type[T]) -> T:
+    """Return a value of the wanted class."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be of type {kind.__name__}, got {value!r}.")
+    return value

@@ -1,0 +1,35 @@
+"""Frequentist 95% intervals for vaccine efficacy."""
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from aestan.efficacy.posterior import INTERVAL
+from aestan.efficacy.trial import Trial
+
+
+def observed_ve(trial: Trial) -> float:
+    """Return 1 minus the observed ratio: NaN with no cases, -inf with vaccine cases alone."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(1 - np.divide(*trial.cases) / trial.ratio)
+
+
+def clopper_pearson(trial: Trial) -> tuple[float, float]:
+    """Return the exact limits, which condition on the total number of cases."""
+    vaccine, control = trial.cases
+    most = betaincinv(vaccine + 1, control, INTERVAL[1]) if control else 1.0
+    least = betaincinv(vaccine, control + 1, INTERVAL[0]) if vaccine else 0.0
+    shares = np.array([most, least])
+    with np.errstate(divide="ignore"):
+        lower, upper = 1 - shares / (1 - shares) / trial.ratio
+    return float(lower), float(upper)
+
+
+def log_wald(trial: Trial) -> tuple[float, float]:
+    """Return the normal limits on the log ratio, or NaN where an arm has no cases."""
+    if min(trial.cases) == 0:
+        return float("nan"), float("nan")
+    variance = sum(1 / count for count in trial.cases)
+    if trial.unit == "subjects":
+        variance -= sum(1 / size for size in trial.exposure)
+    upper, lower = 1 - (1 - observed_ve(trial)) * np.exp(ndtri(INTERVAL) * np.sqrt(variance))
+    return float(lower), float(upper)

@@ -1,0 +1,112 @@
+"""A design, evaluated for a report."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from aestan.efficacy import design_plots
+from aestan.efficacy.design import SequentialDesign
+from aestan.efficacy.interim import Interim
+from aestan.efficacy.prior import EfficacyPrior
+from aestan.efficacy.quadrature import Array
+from aestan.efficacy.sizing import TrialSize
+from aestan.engine import Diagnostics, Record, make_idata, provenance
+from aestan.fit import Fit
+from aestan.report import Page
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class DesignFit(Fit):
+    """A design's boundaries and operating characteristics. It has no draws.
+
+    Attributes
+    ----------
+    design : SequentialDesign
+    ve : tuple of float
+        The true efficacies that are tabulated.
+    interim : Interim or None
+    size : TrialSize or None
+    """
+
+    kind: ClassVar[str] = "design"
+    design: SequentialDesign
+    ve: tuple[float, ...]
+    interim: Interim | None
+    size: TrialSize | None
+    idata: xr.DataTree = field(repr=False)
+    diagnostics: Diagnostics
+
+    @classmethod
+    def of(cls, design: SequentialDesign, ve: Array, interim: Interim | None, size: TrialSize | None) -> Self:
+        """Evaluate a design."""
+        idata = make_idata({}, {}, {}, provenance())
+        return cls(design, tuple(ve.tolist()), interim, size, idata, Diagnostics("exact recursion"))
+
+    def summary(self) -> pd.DataFrame:
+        """Return `SequentialDesign.boundaries`."""
+        return self.design.boundaries()
+
+    def plot_boundaries(self, ax: Axes | None = None) -> Axes:
+        """Plot the observed efficacy at which each look stops the trial."""
+        return design_plots.boundaries(self.summary(), self.design.null_ve, self.interim, ax)
+
+    def plot_power(self, ax: Axes | None = None) -> Axes:
+        """Plot the probabilities of success and of stopping early against true efficacy."""
+        grid = np.linspace(min(self.design.null_ve - 0.1, 0), 1, 101)
+        return design_plots.power(
+            self.design.operating_characteristics(grid.tolist()), self.design.null_ve, ax
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "summary": self.summary(),
+            "operating": self.design.operating_characteristics(self.ve),
+            "stopping": self.design.stopping_probabilities(self.ve),
+        }
+
+    def facts(self) -> dict[str, Any]:
+        size = self.size and asdict(self.size) | {"design": _resolved(self.size.design)}
+        return _resolved(self.design) | {
+            "type_one_error": self.design.type_one_error,
+            "binding_type_one_error": self.design.binding_type_one_error,
+            "interim": self.interim and asdict(self.interim),
+            "size": size,
+        }
+
+    def page(self) -> Page:
+        return Page("aestan.efficacy", "design.html", {"fit": self, "design": self.design, **self.tables()})
+
+    def to_record(self) -> Record:
+        settings = {
+            "design": asdict(self.design),
+            "ve": self.ve,
+            "interim": self.interim and asdict(self.interim),
+            "size": self.size and asdict(self.size),
+        }
+        return Record(self.idata, self.diagnostics, settings)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        saved = record.settings
+        interim = saved["interim"] and Interim(**saved["interim"])
+        size = saved["size"] and TrialSize(**saved["size"] | {"design": _rebuilt(saved["size"]["design"])})
+        return cls(
+            _rebuilt(saved["design"]), tuple(saved["ve"]), interim, size, record.idata, record.diagnostics
+        )
+
+
+def _resolved(design: SequentialDesign) -> dict[str, Any]:
+    return asdict(design) | {"thresholds": design.look_thresholds.tolist()}
+
+
+def _rebuilt(saved: dict[str, Any]) -> SequentialDesign:
+    settings = dict(saved)
+    return SequentialDesign(prior=EfficacyPrior(**settings.pop("prior")), **settings)

@@ -1,0 +1,93 @@
+"""Joint draws of the two arms' risks, and the contrasts that follow from them."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from scipy.special import betainc, betaincinv, expit, gammaincinv, log_expit, logit
+
+from aestan.efficacy.model import PROGRAM, EfficacyModel
+from aestan.efficacy.posterior import Posterior
+from aestan.efficacy.quadrature import Array
+from aestan.efficacy.trial import Trial
+from aestan.engine import (
+    Diagnostics,
+    Draws,
+    Watched,
+    diagnose,
+    effective_size,
+    make_idata,
+    provenance,
+    resolve_seed,
+    sample_until_converged,
+)
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def sampled(model: EfficacyModel, posterior: Posterior, seed: int | None) -> tuple[xr.DataTree, Diagnostics]:
+    """Run efficacy.stan."""
+    trial, seed = posterior.likelihood.trial, resolve_seed(seed)
+
+    def judge(draws: Draws) -> tuple[Draws, Diagnostics]:
+        watched = Watched("the risk ratio", draws["log_rr"]), Watched("the risks", draws["logit_higher"])
+        verdict = diagnose(draws, *watched)
+        if verdict.ok and not matches(draws["log_rr"], posterior):
+            problem = "The draws of the risk ratio disagree with its exact distribution."
+            verdict = replace(verdict, problems=(problem,), mixed=False)
+        return draws, verdict
+
+    draws, diagnostics = sample_until_converged(PROGRAM, model.stan_data(trial), model.sampler, seed, judge)
+    x = draws["log_rr"]
+    log_control = log_expit(draws["logit_higher"]) - np.maximum(x, 0)
+    groups = {"posterior": _contrasts(trial, x, log_control), "sample_stats": draws.stats}
+    return make_idata(groups, {}, {}, provenance(seed, PROGRAM)), diagnostics
+
+
+def matches(x: Array, posterior: Posterior) -> bool:
+    """Catch chains that all missed a mode of a mixture, which R-hat cannot see."""
+    levels = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+    below = x[..., None] < posterior.quantile(levels)
+    error = np.sqrt(levels * (1 - levels) / effective_size(below, ranked=False))
+    return bool(np.all(np.abs(below.mean(axis=(0, 1)) - levels) < 5 * error))
+
+
+def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Diagnostics]:
+    """Spread points evenly over the conditional model's posterior.
+
+    A flat prior on the pooled risk or rate supplies the baseline that this model conditions away.
+    """
+    trial, shape = posterior.likelihood.trial, (model.sampler.chains, model.sampler.draws)
+    # A fixed shuffle, so that any run of the points is a fair sample.
+    order = np.random.default_rng(0).permutation(np.prod(shape)).reshape(shape)
+    knots = np.linspace(-15, 15, 1501)
+    x = np.interp(logit((order + 0.5) / order.size), knots, posterior.quantile(expit(knots)))
+    level = (0.5 + order * _GOLDEN) % 1
+    cases, exposure = sum(trial.cases), sum(trial.exposure)
+    log_pooled_over_control = np.logaddexp(x + np.log(trial.share), np.log1p(-trial.share))
+    if trial.unit == "person_time":
+        pooled = gammaincinv(cases + 1, level) / exposure
+    else:
+        a, b = cases + 1, exposure - cases + 1
+        # The pooled risk at which the higher risk would reach 1.
+        ceiling = np.exp(log_pooled_over_control - np.maximum(x, 0)) * (1 - 1e-12)
+        allowed = betainc(a, b, ceiling)
+        pooled = np.where(allowed > 1e-250, betaincinv(a, b, level * allowed), ceiling)
+    groups = {"posterior": _contrasts(trial, x, np.log(pooled) - log_pooled_over_control)}
+    return make_idata(groups, {}, {}, provenance()), Diagnostics("exact quadrature")
+
+
+def _contrasts(trial: Trial, x: Array, log_control: Array) -> dict[str, Array]:
+    name, log_vaccine = trial.measure, log_control + x
+    with np.errstate(over="ignore"):
+        ratio = np.exp(x)
+    draws = {
+        "ve": 1 - ratio,
+        f"{name}_ratio": ratio,
+        f"{name}_vaccine": np.exp(log_vaccine),
+        f"{name}_control": np.exp(log_control),
+        f"{name}_difference": np.exp(log_vaccine) - np.exp(log_control),
+    }
+    if trial.unit == "subjects":
+        draws["log_odds_ratio"] = x + np.log(np.expm1(log_control) / np.expm1(log_vaccine))
+    return draws

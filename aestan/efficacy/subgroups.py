@@ -1,0 +1,171 @@
+"""Efficacy in each subgroup or strain of a table."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from aestan.efficacy import classical, plots
+from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
+from aestan.efficacy.pooling import pool
+from aestan.efficacy.posterior import INTERVAL, probability_column
+from aestan.efficacy.subgroup_table import read_subgroups
+from aestan.efficacy.trial import Trial
+from aestan.engine import Diagnostics, Record, make_idata, provenance
+from aestan.errors import InputError
+from aestan.fit import Fit
+from aestan.report import Page
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+    from aestan.data.table import Source
+
+
+@dataclass(frozen=True, eq=False)
+class SubgroupFit(Fit):
+    """The efficacy of several subgroups, fitted separately or partially pooled.
+
+    Attributes
+    ----------
+    model : EfficacyModel
+    trials : dict of Trial
+        Each row's counts, by name.
+    tau_scale : float or None
+        The prior scale of the spread between subgroups; None for separate fits.
+    notes : tuple of str
+        What the reader set aside.
+    idata : xarray.DataTree
+        Draws of `ve`, `typical_ve` and `tau` if pooled. Separate fits are exact and have none.
+    diagnostics : Diagnostics
+    """
+
+    kind: ClassVar[str] = "efficacy_subgroups"
+    model: EfficacyModel
+    trials: dict[str, Trial] = field(repr=False)
+    tau_scale: float | None
+    notes: tuple[str, ...]
+    idata: xr.DataTree = field(repr=False)
+    diagnostics: Diagnostics
+
+    @classmethod
+    def of(
+        cls,
+        model: EfficacyModel,
+        table: Source,
+        pooling: str,
+        exposure: str | None,
+        tau_scale: float,
+        seed: int | None,
+    ) -> Self:
+        """Fit a model to a table."""
+        if pooling not in ("separate", "partial"):
+            raise InputError(f"pooling must be 'separate' or 'partial', got {pooling!r}.")
+        trials, notes = read_subgroups(table, model.method, exposure)
+        if pooling == "partial":
+            return cls(model, trials, tau_scale, notes, *pool(model, trials, tau_scale, seed))
+        model.method_for(next(iter(trials.values())))  # Refuses a model that these data cannot take.
+        idata = make_idata({}, {}, {}, provenance())
+        return cls(model, trials, None, notes, idata, Diagnostics("exact quadrature"))
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the subgroups were partially pooled."""
+        return self.tau_scale is not None
+
+    @property
+    def probability_columns(self) -> list[str]:
+        """The columns of `summary` that hold P(VE > threshold)."""
+        return [probability_column(ve) for ve in self.model.thresholds]
+
+    def summary(self) -> pd.DataFrame:
+        """Return one row a `subgroup`, with efficacy as a fraction.
+
+        The counts; the posterior `median`, `lower`, `upper` and `prob_above_<threshold>`; and
+        the row's own `observed` efficacy, with Clopper-Pearson (`exact_`) and log-Wald
+        (`wald_`) limits.
+        """
+        return self._table.copy()
+
+    def population(self) -> pd.DataFrame:
+        """Return the typical efficacy and `tau`, the spread of the log risk ratios, of a pooled fit."""
+        if not self.pooled:
+            raise InputError("Only a partially pooled fit has a typical efficacy and a spread.")
+        draws = self.idata["posterior"]
+        return pd.DataFrame([{"quantity": name, **_interval(draws[name])} for name in ("typical_ve", "tau")])
+
+    def plot_forest(self, ax: Axes | None = None) -> Axes:
+        """Plot each subgroup's median and 95% interval, with its observed efficacy."""
+        table = self._table
+        return plots.efficacy_forest(table["subgroup"], table, self.model.thresholds, ax)
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        rows = []
+        for index, (name, trial) in enumerate(self.trials.items()):
+            counts = {
+                "cases_vaccine": trial.cases[0],
+                "cases_control": trial.cases[1],
+                f"{trial.unit}_vaccine": trial.exposure[0],
+                f"{trial.unit}_control": trial.exposure[1],
+            }
+            limits = (*classical.clopper_pearson(trial), *classical.log_wald(trial))
+            rows.append(
+                {"subgroup": name, **counts, **self._describe(index, trial)}
+                | {"observed": classical.observed_ve(trial)}
+                | dict(zip(("exact_lower", "exact_upper", "wald_lower", "wald_upper"), limits, strict=True))
+            )
+        return pd.DataFrame(rows)
+
+    def _describe(self, index: int, trial: Trial) -> dict[str, float]:
+        if not self.pooled:
+            return self.model.posterior(trial).describe(self.model.thresholds)
+        draws = self.idata["posterior"]["ve"].to_numpy()[..., index]
+        return _interval(draws) | {
+            probability_column(ve): (draws > ve).mean() for ve in self.model.thresholds
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"summary": self.summary()} | ({"population": self.population()} if self.pooled else {})
+
+    def facts(self) -> dict[str, Any]:
+        first = next(iter(self.trials.values()))
+        return {
+            "n_subgroups": len(self.trials),
+            "exposure": first.unit,
+            "method": self.model.method_for(first),
+            "pooling": "partial" if self.pooled else "separate",
+            "tau_scale": self.tau_scale,
+            "prior": asdict(self.model.prior),
+            "notes": self.notes,
+        }
+
+    def page(self) -> Page:
+        facts = self.facts()
+        context = {"fit": self, "unit": facts["exposure"], "description": DESCRIPTIONS[facts["method"]]}
+        return Page("aestan.efficacy", "subgroups.html", context)
+
+    def to_record(self) -> Record:
+        settings = {
+            "model": asdict(self.model),
+            "trials": {name: trial.to_dict() for name, trial in self.trials.items()},
+            "tau_scale": self.tau_scale,
+            "notes": self.notes,
+        }
+        return Record(self.idata, self.diagnostics, settings)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        saved = record.settings
+        trials = {name: Trial.checked(**counts) for name, counts in saved["trials"].items()}
+        model = EfficacyModel.from_dict(saved["model"])
+        return cls(model, trials, saved["tau_scale"], tuple(saved["notes"]), record.idata, record.diagnostics)
+
+
+def _interval(draws: Any) -> dict[str, float]:
+    return dict(zip(("median", "lower", "upper"), np.quantile(draws, [0.5, *INTERVAL]), strict=True))
