@@ -142,16 +142,18 @@ def table_measures(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: ArrayLike) -> pd
 def measures(crude: Tables, sums: Floats, prior: GammaMixture) -> dict[str, Floats]:
     """Return every measure, from the crude tables and `Tables.terms` summed over strata."""
     expected = sums[0]
-    posterior = prior.posterior(crude.a, expected)
-    ebgm = posterior.geometric_mean(), posterior.quantile(_TAIL), posterior.quantile(1 - _TAIL)
+    # Many pairs share a count and an expectation, and quantiles are the costly step.
+    position, distinct = pd.factorize(crude.a + 1j * expected)
+    posterior = prior.posterior(distinct.real, distinct.imag)
+    lower, upper, eb05 = (posterior.quantile(level)[position] for level in (_TAIL, 1 - _TAIL, 0.05))
     intervals = {
         "prr": _risk_ratio(crude),
         "ror": _odds_ratio(*crude.terms()[1:]),
         "ror_mh": _odds_ratio(*sums[1:]),
         "ic": _information_component(crude.a, expected),
-        "ebgm": ebgm,
+        "ebgm": (posterior.geometric_mean()[position], lower, upper),
     }
-    return {"expected": expected, **_columns(intervals), "eb05": posterior.quantile(0.05)}
+    return {"expected": expected, **_columns(intervals), "eb05": eb05}
 
 
 def classical_flags(measures: pd.DataFrame, n: ArrayLike) -> pd.DataFrame:

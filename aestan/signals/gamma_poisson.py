@@ -80,7 +80,7 @@ class Posterior:
         return np.asarray(np.exp((self.weight * mean_log).sum(axis=0)))
 
     def quantile(self, probability: float) -> Floats:
-        """Return a quantile of each mixture, by Newton steps in log ratio kept inside a bracket."""
+        """Return a quantile of each mixture, by Halley's steps in log ratio kept inside a bracket."""
         # A mixture's quantile lies between those of its components.
         ends = np.log(np.maximum(gamma_quantile(self.shape, probability), 1e-300) / self.rate)
         low, high = ends.min(axis=0), ends.max(axis=0)
@@ -91,13 +91,17 @@ class Posterior:
             weight, shape, here = self.weight[:, open_], self.shape[:, open_], log_x[open_]
             scaled = self.rate[:, open_] * np.exp(here)
             excess = (weight * special.gammainc(shape, scaled)).sum(axis=0) - probability
-            density = np.exp(special.xlogy(shape, scaled) - scaled - log_gamma[:, open_])
+            density = weight * np.exp(special.xlogy(shape, scaled) - scaled - log_gamma[:, open_])
+            slope, bend = density.sum(axis=0), (density * (shape - scaled)).sum(axis=0)
             low, high = np.where(excess < 0, here, low), np.where(excess < 0, high, here)
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                newton = here - excess / (weight * density).sum(axis=0)
-            inside = (newton >= low) & (newton <= high)
-            log_x[open_] = np.where(inside, newton, (low + high) / 2)
-            moving = np.abs(log_x[open_] - here) > np.where(inside, 1e-5, 1e-9)
+                step = excess / slope
+                step /= np.clip(1 - step * bend / (2 * slope), 0.5, 2)
+            inside = (here - step >= low) & (here - step <= high)
+            log_x[open_] = np.where(inside, here - step, (low + high) / 2)
+            # The error after a step is of the order of its cube.
+            settled = inside & (np.abs(excess) < 1e-4) & (np.abs(step) < 1e-3)
+            moving = ~settled & (high - low > 1e-9)
             open_, low, high = open_[moving], low[moving], high[moving]
             if not open_.size:
                 break
