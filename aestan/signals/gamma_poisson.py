@@ -138,22 +138,20 @@ def fit_prior(n: Floats, expected: Floats, *, zero_truncated: bool) -> GammaMixt
     GammaMixture
         The fit, or `DEFAULT_PRIOR` when fewer than `MIN_COUNTS` counts are informative.
     """
-    from scipy.optimize import minimize
-
     n, expected = n[expected > 0], expected[expected > 0]
     # A truncated table of nothing but ones is best fitted by ratios of zero.
     if np.count_nonzero(n > zero_truncated) < MIN_COUNTS:
         return DEFAULT_PRIOR
     likelihood = _Likelihood(n, expected, zero_truncated)
-    bounds = [np.log(SHAPE_RANGE)] * 2 + [np.log(_RATE_RANGE)] * 2 + [(-_MAX_LOGIT, _MAX_LOGIT)]
-    # With bounds the method is L-BFGS-B, whose tiny matrix calls are 20 times slower on several threads.
-    with single_threaded():
-        fits = [
-            minimize(likelihood, _pack(start), jac=True, bounds=bounds, options=_STOP) for start in _STARTS
-        ]
-    best = min(fits, key=lambda fit: fit.fun).x
-    shape1, shape2, rate1, rate2 = np.exp(best[:4]).tolist()
-    return GammaMixture(shape1, rate1, shape2, rate2, float(special.expit(best[4])))
+    best = likelihood.maximise([_pack(start) for start in _STARTS], np.full(2, SHAPE_RANGE[1]))
+    # A shape counts as that many reports. A component fitted to one outlier would narrow onto it and
+    # lend it a hundred reports of its own making, so allow one report for each pair that it holds.
+    members = _from_packed(best).posterior(n, expected).weight.sum(axis=1)
+    largest = np.clip(members, 1, SHAPE_RANGE[1])
+    excess = np.maximum(best[:2] - np.log(largest), 0)
+    if excess.any():
+        best = likelihood.maximise([best - [*excess, *excess, 0]], largest)
+    return _from_packed(best)
 
 
 class _Likelihood:
@@ -171,6 +169,16 @@ class _Likelihood:
         self.share = size / size.sum()
         self.counts, self.position = np.unique(self.n, return_inverse=True)
         self.zero_truncated = zero_truncated
+
+    def maximise(self, starts: list[Floats], largest_shapes: Floats) -> Floats:
+        from scipy.optimize import minimize
+
+        positive = [(SHAPE_RANGE[0], shape) for shape in largest_shapes] + [_RATE_RANGE] * 2
+        bounds = [*np.log(positive), (-_MAX_LOGIT, _MAX_LOGIT)]
+        # With bounds the method is L-BFGS-B, whose tiny matrix calls are 20 times slower on several threads.
+        with single_threaded():
+            fits = [minimize(self, start, jac=True, bounds=bounds, options=_STOP) for start in starts]
+        return min(fits, key=lambda fit: fit.fun).x
 
     def __call__(self, packed: Floats) -> tuple[float, Floats]:
         shape, rate, log_weight = _unpack(packed)
@@ -204,6 +212,11 @@ class _Likelihood:
 def _pack(prior: GammaMixture) -> Floats:
     positive = np.log([prior.shape1, prior.shape2, prior.rate1, prior.rate2])
     return np.append(positive, special.logit(prior.weight))
+
+
+def _from_packed(packed: Floats) -> GammaMixture:
+    shape1, shape2, rate1, rate2 = np.exp(packed[:4]).tolist()
+    return GammaMixture(shape1, rate1, shape2, rate2, float(special.expit(packed[4])))
 
 
 def _unpack(packed: Floats) -> tuple[Floats, Floats, Floats]:

@@ -106,6 +106,9 @@ class ScreenFit(Fit):
     def flags(self) -> pd.DataFrame:
         """Return which methods flag each row of `summary`, one column a method."""
         flags = self.pairs[list(FLAGS.values())].set_axis(list(FLAGS), axis="columns")
+        if not self.settings["adjust"]:
+            # Without strata it is the crude ROR, which would be counted twice.
+            del flags["MH ROR"]
         if self.mixtures is not None:
             flags[_MIXTURE] = self.summary()["signal"].to_numpy(dtype=bool, na_value=False)
         return flags

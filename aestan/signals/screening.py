@@ -161,10 +161,10 @@ def _notes(total: int, table: pd.DataFrame, shown: pd.DataFrame, stratified: boo
             f"all reports {where}name the product or all name the event. With nothing to compare, an IC of 0 "
             "is no evidence of safety."
         )
-    dominant = shown["product"][2 * shown["n_product"] > total].unique()
+    dominant = shown["product"][4 * shown["n_product"] > total].unique()
     if len(dominant):
         notes.append(
-            f"More than half of the reports name {listed(dominant)}. Such a product sets its own expected "
-            "counts, so its EBGM cannot reach 2 and its IC stays near 0: read its ROR instead."
+            f"More than a quarter of the reports name {listed(dominant)}. So common a product weighs on its "
+            "own expected counts, which hides signals from IC and EBGM: read its ROR too."
         )
     return notes

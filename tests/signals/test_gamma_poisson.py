@@ -121,6 +121,16 @@ def test_counts_with_no_spread_still_get_limits_of_some_width():
     assert (posterior.quantile(0.975) > 1.1).all()
 
 
+def test_a_lone_outlier_does_not_narrow_its_own_limits():
+    expected = np.append(0.5, np.arange(1.0, 201.0))
+    n = np.append(8, expected[1:])
+
+    posterior = fit_prior(n, expected, zero_truncated=True).posterior(n, expected)
+
+    unshrunk = stats.gamma.ppf([0.025, 0.975], 8, scale=1 / 0.5)
+    assert [posterior.quantile(0.025)[0], posterior.quantile(0.975)[0]] == pytest.approx(unshrunk, rel=0.1)
+
+
 @pytest.mark.parametrize("n", [np.arange(1.0, 11.0), np.ones(500)], ids=["few", "all-ones"])
 def test_uninformative_counts_keep_the_default_prior(n):
     assert fit_prior(n, np.ones_like(n), zero_truncated=True) == DEFAULT_PRIOR
