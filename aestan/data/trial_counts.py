@@ -1,0 +1,185 @@
+"""Counts of all events in a trial: by patient, by course, or totalled by arm."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from aestan.data.table import Source, Table, read_table
+from aestan.data.text import listed
+from aestan.errors import InputError, suggest
+
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+PATIENT_YEAR = "patient-year"
+MOST_EVENTS = 100_000  # of one patient
+MOST_COURSE_TYPES = 50
+
+ARM_NAMES = ("treatment", "group", "trt", "TRT01A", "TRTA")
+SUBJECTS_NAMES = ("patients", "n", "n_subjects", "n_patients")
+_ALIASES = {
+    "arm": ARM_NAMES,
+    "events": ("count", "counts", "n_events", "aes", "n_ae", "ae_count", "adverse_events"),
+    "subject": ("patient", "subject_id", "patient_id", "USUBJID", "SUBJID", "participant", "id"),
+    "subjects": SUBJECTS_NAMES,
+    "course": ("cycle", "course_number", "course_id"),
+    "course_type": ("cycle_type",),
+    "courses": ("cycles", "n_courses", "n_cycles"),
+    "exposure": ("person_time", "time", "follow_up", "duration"),
+    **{
+        unit: tuple(f"{word}_{unit}" for word in ("person", "patient", "exposure", "follow_up"))
+        for unit in DAYS_IN
+    },
+}
+_ALIASES["days"] += ("TRTDUR", "TRTDURD")
+
+
+@dataclass(frozen=True, eq=False)
+class EventCounts:
+    """Events and exposure, one row for each patient, course or arm.
+
+    Attributes
+    ----------
+    rows : pandas.DataFrame
+        ``arm`` (categories) and ``events``; ``subject`` (a number) or, for totals, ``subjects``; and
+        where they are known ``time``, ``courses`` and ``course_type``.
+    time_unit : str
+        The unit of ``time``.
+    notes : tuple of str
+        What was set aside or assumed.
+    """
+
+    rows: pd.DataFrame = field(repr=False)
+    time_unit: str = PATIENT_YEAR
+    notes: tuple[str, ...] = ()
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.rows["arm"].cat.categories)
+
+    @property
+    def totals_only(self) -> bool:
+        return "subject" not in self.rows
+
+
+def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | None = None) -> EventCounts:
+    """Read a table of events by patient, by course or by arm.
+
+    Parameters
+    ----------
+    source : path or pandas.DataFrame
+        Columns ``arm`` and ``events``. Patients have a ``subject``; their courses a ``course`` or
+        ``course_type``; totals have ``subjects``.
+    exposure : str or None
+        The column of exposure, or None for none. By default ``days``, ``weeks``, ``months``, ``years``
+        (with or without ``person_``) or ``exposure``, and ``courses``.
+    unit : {"days", "weeks", "months", "years", "courses"}, optional
+        The unit of a column whose name does not give it.
+
+    Returns
+    -------
+    EventCounts
+    """
+    named = exposure not in ("auto", None)
+    aliases = {
+        name: [s for s in spellings if not named or s != exposure] for name, spellings in _ALIASES.items()
+    }
+    table = read_table(source, ("arm", "events"), optional=list(_ALIASES)[2:], aliases=aliases)
+    events = table.numbers("events", whole=True, minimum=0, blank=False)
+    table.refuse("events", events > 2e9, "is more events than can be counted")
+    rows = pd.DataFrame({"arm": read_arms(table, "arm"), "events": events.astype("int64")})
+    rows = rows.assign(**_who(table, rows))
+    time_unit = PATIENT_YEAR
+    for column, its_unit in _exposure_columns(table, exposure, unit).items():
+        amounts = read_exposure(table, column, rows["events"])
+        if its_unit == "courses":
+            rows["courses"] = amounts
+        elif its_unit is None:
+            rows["time"], time_unit = amounts, f"unit of {column}"
+        else:
+            rows["time"] = amounts * DAYS_IN[its_unit] / DAYS_IN["years"]
+    used = {*_ALIASES, table.find(exposure) if named and exposure else None}
+    unused = [column for column in table.frame if column not in used]
+    notes = (f"Columns that were not used: {listed(unused)}.",) if unused else ()
+    return EventCounts(rows.reset_index(drop=True), time_unit, table.notes + notes)
+
+
+def read_arms(table: Table, column: str) -> "pd.Series[str]":
+    """Return the arms as categories, refusing a blank."""
+    arms = table.labels(column)
+    table.refuse(column, arms.isna(), "stands where an arm is needed")
+    return arms
+
+
+def read_exposure(table: Table, column: str, events: "pd.Series[int]") -> "pd.Series[float]":
+    """Return a column of exposure, refusing a blank, and an event in no time."""
+    amounts = table.numbers(column, minimum=0)
+    table.refuse(column, amounts.isna(), "stands where exposure is needed. Fill it in, or choose no exposure")
+    table.refuse(column, (amounts == 0) & (np.asarray(events) > 0), "is zero exposure, but there are events")
+    return amounts
+
+
+def check_unit(unit: str) -> str:
+    """Return the unit of exposure if it is known."""
+    known = [*DAYS_IN, "courses"]
+    if unit not in known:
+        raise InputError(
+            f"The unit of exposure must be one of {listed(known)}, got {unit!r}.{suggest(unit, known)}"
+        )
+    return unit
+
+
+def _who(table: Table, rows: pd.DataFrame) -> dict[str, object]:
+    """Return the columns that say whose events a row counts."""
+    by_course = "course" in table or "course_type" in table
+    if "subject" not in table:
+        if by_course:
+            raise InputError(f"{table.name} lists courses but has no column 'subject' to say whose they are.")
+        if "subjects" in table or not rows["arm"].duplicated().any():
+            return _totals(table, rows)
+    table.refuse(
+        "events", rows["events"] > MOST_EVENTS, f"is over the limit of {MOST_EVENTS:,} for one patient"
+    )
+    if "subject" not in table:
+        return {"subject": np.arange(len(rows))}
+    ids = table.text("subject")
+    table.refuse("subject", ids.isna(), "stands where a subject is needed")
+    table.refuse("subject", rows["arm"] != rows["arm"].groupby(ids).transform("first"), "is in two arms")
+    who: dict[str, object] = {"subject": pd.factorize(ids)[0]}
+    if not by_course:
+        table.refuse("subject", ids.duplicated(), "is repeated. If rows are courses, add a column 'course'")
+        return who
+    keys = pd.DataFrame(
+        {name: table.text(name) for name in ("subject", "course", "course_type") if name in table}
+    )
+    if "course" in table:
+        table.refuse("course", keys.duplicated(), "is repeated for one subject")
+    if "course_type" in table:
+        who["course_type"] = types = table.labels("course_type")
+        table.refuse("course_type", types.isna(), "stands where a course type is needed")
+        if types.nunique() > MOST_COURSE_TYPES:
+            raise InputError(
+                f"{table.name} has {types.nunique():,} course types; the limit is {MOST_COURSE_TYPES}."
+            )
+    return who | {"courses": 1.0}
+
+
+def _totals(table: Table, rows: pd.DataFrame) -> dict[str, object]:
+    table.refuse("arm", rows["arm"].duplicated(), "is repeated, but a table of totals has one row an arm")
+    if "subjects" not in table:
+        return {"subjects": np.nan}
+    return {"subjects": table.numbers("subjects", whole=True, minimum=1, blank=False)}
+
+
+def _exposure_columns(table: Table, exposure: str | None, unit: str | None) -> dict[str, str | None]:
+    """Return each column of exposure with its unit, or None where the unit is not known."""
+    unit = check_unit(unit) if unit else None
+    if exposure is None:
+        return {}
+    own_units = {name: name for name in (*DAYS_IN, "courses")}
+    if exposure != "auto":
+        spelt = {spelling: name for name in own_units for spelling in _ALIASES[name]}
+        return {exposure: unit or (own_units | spelt).get(exposure)}
+    times = [name for name in (*DAYS_IN, "exposure") if name in table]
+    if len(times) > 1:
+        raise InputError(f"{table.name} has several columns of time: {listed(times)}. Name the exposure.")
+    return {name: own_units.get(name, unit) for name in (*times, "courses") if name in table}

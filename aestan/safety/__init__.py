@@ -1,0 +1,34 @@
+"""Does one trial arm have more adverse events? Rates by arm, their timing, and terms."""
+
+from aestan.data.trial import Trial
+from aestan.data.trial_counts import EventCounts, read_counts
+from aestan.data.trial_terms import TermCounts, read_term_counts
+from aestan.safety.analysis import SafetyFit, SafetyModel
+from aestan.safety.listings import class_by_term, overview
+from aestan.safety.priors import Gamma
+from aestan.safety.rate_fit import RateFit
+from aestan.safety.rate_model import RateModel
+from aestan.safety.simulate import simulate_trial
+from aestan.safety.term_fit import TermFit
+from aestan.safety.term_model import TermModel
+from aestan.safety.timing import Timing, time_to_event
+
+__all__ = [
+    "EventCounts",
+    "Gamma",
+    "RateFit",
+    "RateModel",
+    "SafetyFit",
+    "SafetyModel",
+    "TermCounts",
+    "TermFit",
+    "TermModel",
+    "Timing",
+    "Trial",
+    "class_by_term",
+    "overview",
+    "read_counts",
+    "read_term_counts",
+    "simulate_trial",
+    "time_to_event",
+]

@@ -1,0 +1,74 @@
+"""The posterior of the arms' rates, in closed form or as draws, behind one interface."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+
+QUANTILES = np.array([0.5, 0.025, 0.975])
+_NODES = 4000
+
+
+@dataclass(frozen=True)
+class GammaRates:
+    """Independent gamma rates. Arms are positions; intervals are (median, lower, upper)."""
+
+    shape: Floats
+    rate: Floats
+
+    def mean(self, arm: int) -> float:
+        return float(self.shape[arm] / self.rate[arm])
+
+    def interval(self, arm: int, levels: Floats = QUANTILES) -> Floats:
+        return special.gammaincinv(self.shape[arm], levels) / self.rate[arm]
+
+    def ratio(self, arm: int, versus: int) -> Floats:
+        a, b = self.shape[arm], self.shape[versus]
+        odds = special.betaincinv(a, b, QUANTILES) / special.betainccinv(b, a, QUANTILES)
+        return odds * self.rate[versus] / self.rate[arm]
+
+    def prob_ratio_above(self, arm: int, versus: int, threshold: float) -> float:
+        share = self.rate[versus] / (self.rate[versus] + threshold * self.rate[arm])
+        return float(special.betainc(self.shape[versus], self.shape[arm], share))
+
+    def difference(self, arm: int, versus: int) -> Floats:
+        from scipy.optimize import brentq
+
+        # Average over the narrower rate, so that the integrand is smooth.
+        spread = np.sqrt(self.shape) / self.rate
+        if spread[versus] > spread[arm]:
+            return -self.difference(versus, arm)[[0, 2, 1]]
+        nodes = self.interval(versus, (np.arange(_NODES) + 0.5) / _NODES)
+
+        def gap(difference: float, level: float) -> float:
+            below = special.gammainc(self.shape[arm], self.rate[arm] * np.maximum(nodes + difference, 0))
+            return float(below.mean() - level)
+
+        low, high = -nodes[-1], self.interval(arm, np.array([0.999]))[0]
+        return np.array([brentq(gap, low, high, (level,), xtol=1e-9 * spread[arm]) for level in QUANTILES])
+
+
+@dataclass(frozen=True)
+class SampledRates:
+    """Rates as (draw, arm), with the methods of `GammaRates`."""
+
+    draws: NDArray[Any]
+
+    def mean(self, arm: int) -> float:
+        return float(self.draws[:, arm].mean())
+
+    def interval(self, arm: int, levels: Floats = QUANTILES) -> Floats:
+        return np.quantile(self.draws[:, arm], levels)
+
+    def ratio(self, arm: int, versus: int) -> Floats:
+        return np.quantile(self.draws[:, arm] / self.draws[:, versus], QUANTILES)
+
+    def prob_ratio_above(self, arm: int, versus: int, threshold: float) -> float:
+        return float(np.mean(self.draws[:, arm] > threshold * self.draws[:, versus]))
+
+    def difference(self, arm: int, versus: int) -> Floats:
+        return np.quantile(self.draws[:, arm] - self.draws[:, versus], QUANTILES)

@@ -1,0 +1,167 @@
+"""One solution of the rate model, by Stan or in closed form, and what follows from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from aestan.engine import (
+    Diagnostics,
+    Draws,
+    Program,
+    Sampler,
+    Watched,
+    diagnose,
+    generate,
+    make_idata,
+    provenance,
+    sample_until_converged,
+)
+from aestan.engine.loo import Loo, loo
+from aestan.safety import predictive
+from aestan.safety.cells import Cells
+from aestan.safety.posterior import GammaRates
+from aestan.safety.predictive import Array
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+PROGRAM = Program("trial_rates")
+
+_PARAMETERS = ("log_rate", "log_dispersion", "log_type_ratio", "unevenness", "hyper")
+_NEGATIVE_BINOMIAL = 2
+_NEW_PATIENTS = 200  # an arm, for each draw
+_EXACT_DRAWS = (4, 1000)
+
+
+def run(data: dict[str, Any], cells: Cells, sampler: Sampler | None, seed: int) -> Run:
+    """Sample or, given no sampler, solve the conjugate model."""
+    if sampler is None:
+        observed = cells.observed
+        shape = data["prior_shape"] + observed["events"].to_numpy(float)
+        exact = GammaRates(shape, data["prior_rate"] + observed["exposure"].to_numpy(float) / cells.scale)
+        rate = np.random.default_rng(seed).gamma(shape, 1 / exact.rate, (*_EXACT_DRAWS, len(shape)))
+        return Run(
+            data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact
+        )
+    draws, diagnostics = sample_until_converged(PROGRAM, data, sampler, seed, _judge, inits=0.5)
+    return Run(data, cells, draws, diagnostics, seed)
+
+
+def _judge(draws: Draws) -> tuple[Draws, Diagnostics]:
+    parameters = np.concatenate([draws[name] for name in _PARAMETERS if name in draws.variables], axis=2)
+    return draws, diagnose(draws, Watched("the rates and their dispersion", parameters))
+
+
+@dataclass(frozen=True)
+class Run:
+    """Draws, with rates per average patient as in Stan."""
+
+    data: dict[str, Any]
+    cells: Cells
+    draws: Draws
+    diagnostics: Diagnostics
+    seed: int
+    exact: GammaRates | None = None
+
+    def observed(self) -> pd.DataFrame:
+        """Return the counts by arm, with the posterior's parameters where it is a gamma."""
+        if self.exact is None:
+            return self.cells.observed
+        return self.cells.observed.assign(
+            gamma_shape=self.exact.shape, gamma_rate=self.exact.rate * self.cells.scale
+        )
+
+    def idata(self) -> xr.DataTree:
+        """Return the draws, labelled and in the data's own unit."""
+        found = self.draws.variables
+        posterior = {"rate": found["rate"] / self.cells.scale}
+        dims = {"rate": ["arm"], "course_type_ratio": ["course_type"]}
+        if "log_dispersion" in found:
+            by_arm = self.data["dispersion_by_arm"]
+            posterior["dispersion"] = np.exp(
+                found["log_dispersion"] if by_arm else found["log_dispersion"][..., 0]
+            )
+            dims["dispersion"] = ["arm"] if by_arm else []
+        if self.cells.types:
+            posterior["course_type_ratio"] = _type_ratio(found)
+        if "hyper" in found:
+            posterior |= {"prior_shape": found["hyper"][..., 0], "prior_rate": found["hyper"][..., 1]}
+        groups = {"posterior": posterior} | ({} if self.exact else {"sample_stats": self.draws.stats})
+        coords = {"arm": list(self.cells.observed["arm"]), "course_type": self.cells.types}
+        return make_idata(groups, dims, coords, provenance(self.seed, *([] if self.exact else [PROGRAM])))
+
+    def loo(self) -> Loo:
+        return loo(self._generate(pointwise=1)["log_lik"][None], self.cells.patients)
+
+    def p_values(self) -> pd.DataFrame:
+        rng, cells = np.random.default_rng([self.seed, 1]), self.cells
+        arm_of_patient = cells.arm[cells.cell_of_patient]
+
+        def replicate(block: slice, means: Array) -> Array:
+            if self._from_stan is not None:
+                return self._from_stan["y_rep"][block]
+            sigma = None if self._sigma is None else self._sigma[block][:, arm_of_patient]
+            return predictive.draw_counts(rng, means, sigma)
+
+        mean = self._thinned["rate"][:, cells.arm] * cells.weighted_exposure(_type_ratio(self._thinned))
+        return predictive.bayesian_p_values(cells, mean, replicate)
+
+    def new_patients(self, control: str) -> pd.DataFrame:
+        """Return, for each pair of arms, the distribution of the difference between two new patients."""
+        arms = list(self.cells.observed["arm"])
+        tables = [pd.DataFrame({"arm": "", "versus": "", "difference": 0, "probability": 0.0}, index=[])]
+        if self.cells.observed["subjects"].isna().any():
+            return tables[0]
+        for arm, versus in predictive.pairs_of(arms, control):
+            pair = [arm, versus]
+            values, probability = (
+                predictive.exact_difference(self.exact.shape[pair], self.exact.rate[pair])
+                if self.exact
+                else predictive.sampled_difference(self._new[:, arm], self._new[:, versus])
+            )
+            columns = {"difference": values.astype("int64"), "probability": probability}
+            tables.append(pd.DataFrame({"arm": arms[arm], "versus": arms[versus], **columns}))
+        return pd.concat(tables, ignore_index=True)
+
+    @cached_property
+    def _thinned(self) -> dict[str, Array]:
+        """Enough draws for a p-value, as (draw, ...)."""
+        wanted = int(np.clip(2e7 // self.cells.patients.sum(), 400, 1000))
+        flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in self.draws.variables.items()}
+        return {name: values[:: max(1, len(values) // wanted)] for name, values in flat.items()}
+
+    @cached_property
+    def _sigma(self) -> Array | None:
+        if self.data["family"] != _NEGATIVE_BINOMIAL:
+            return None
+        return np.broadcast_to(np.exp(self._thinned["log_dispersion"]), self._thinned["rate"].shape)
+
+    @cached_property
+    def _from_stan(self) -> dict[str, Array] | None:
+        """Predictions of the families that NumPy cannot draw from."""
+        return (
+            self._generate(new_patients=_NEW_PATIENTS) if self.data["family"] > _NEGATIVE_BINOMIAL else None
+        )
+
+    @cached_property
+    def _new(self) -> Array:
+        if self._from_stan is not None:
+            return self._from_stan["y_new"]
+        mean = np.repeat(self._thinned["rate"][..., None], _NEW_PATIENTS, axis=2)
+        sigma = None if self._sigma is None else self._sigma[..., None]
+        return predictive.draw_counts(np.random.default_rng([self.seed, 2]), mean, sigma)
+
+    def _generate(self, **flags: int) -> dict[str, Array]:
+        parameters = {name: self._thinned[name] for name in _PARAMETERS if name in self._thinned}
+        return generate(PROGRAM, self.data | flags, parameters, self.seed)
+
+
+def _type_ratio(found: dict[str, Array]) -> Array:
+    """Return each course type's rate over that of the first."""
+    logs = found.get("log_type_ratio", found["rate"][..., :0])
+    return np.exp(np.insert(logs, 0, 0, axis=-1))

@@ -1,0 +1,120 @@
+"""Each term's probability of an excess, beside its raw counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from aestan.data.trial_terms import KEYS
+from aestan.engine import Diagnostics, Record
+from aestan.fit import Fit
+from aestan.report import Page
+from aestan.safety import term_plots
+from aestan.safety.classical import compare_risks
+from aestan.safety.posterior import QUANTILES
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+    from aestan.safety.term_model import TermModel
+
+
+@dataclass(frozen=True, eq=False)
+class TermFit(Fit):
+    """The posterior of each term's effect in each arm.
+
+    Attributes
+    ----------
+    model : TermModel
+    idata : xarray.DataTree
+        Draws of ``effect`` (the log ratio, exactly 0 where there is none) by arm and term.
+    diagnostics : Diagnostics
+    control : str
+    notes : tuple of str
+        What was set aside or assumed.
+    """
+
+    kind: ClassVar[str] = "terms"
+
+    model: TermModel
+    idata: xr.DataTree = field(repr=False)
+    diagnostics: Diagnostics
+    control: str
+    notes: tuple[str, ...] = field(repr=False)
+    counts: pd.DataFrame = field(repr=False)
+
+    @property
+    def measure(self) -> str:
+        """The name of the summary's column of ratios."""
+        return "rate_ratio" if self.model.exposure else "odds_ratio"
+
+    def summary(self, margin: float | None = None) -> pd.DataFrame:
+        """Return one row for each term and treated arm, in the order of the data.
+
+        Parameters
+        ----------
+        margin : float, optional
+            A ratio for ``prob_above_margin`` in place of the model's.
+        """
+        margin = (self.model if margin is None else replace(self.model, margin=margin)).margin
+        effect = self.idata["posterior"]["effect"].to_numpy().reshape(-1, len(self.counts))
+        posterior = {
+            "prob_excess": (effect > 0).mean(axis=0),
+            "prob_above_margin": (effect > np.log(margin)).mean(axis=0),
+            "prob_no_effect": (effect == 0).mean(axis=0),
+            **dict(zip((self.measure, "lower", "upper"), self._ratios, strict=True)),
+        }
+        names, checks = self.counts[[*KEYS, "arm"]], self.counts[["ess", "rhat"]]
+        counts = self.counts.drop(columns=[*names, *checks])
+        return pd.concat([names, pd.DataFrame(posterior), counts, self._classical, checks], axis=1)
+
+    def ranked(self) -> pd.DataFrame:
+        """Return the summary with the likeliest excess first."""
+        return self.summary().sort_values(
+            ["prob_excess", "prob_above_margin"], ascending=False, ignore_index=True
+        )
+
+    def plot_risks(self, top: int = 25) -> Any:
+        """Draw the dot-and-forest plot of the ``top`` commonest terms, and return its two axes."""
+        return term_plots.risks(self, top)
+
+    def plot_effects(self, top: int = 20, ax: Axes | None = None) -> Axes:
+        """Draw the shrunk ratios of the ``top`` terms likeliest to be in excess."""
+        return term_plots.effects(self, top, ax)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return dict.fromkeys(("summary", "terms"), self.summary())
+
+    def facts(self) -> dict[str, Any]:
+        return self._settings() | {"terms": self.idata["posterior"].sizes["term"]}
+
+    def page(self) -> Page:
+        return Page("aestan.safety", "terms.html", {"terms": self})
+
+    def to_record(self) -> Record:
+        return Record(self.idata, self.diagnostics, self._settings(), {"term_counts": self.counts})
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        from aestan.safety.term_model import TermModel
+
+        saved = record.settings
+        model, counts = TermModel.from_dict(saved["term_model"]), record.tables["term_counts"]
+        return cls(model, record.idata, record.diagnostics, saved["control"], tuple(saved["notes"]), counts)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"term_model": self.model.to_dict(), "control": self.control, "notes": self.notes}
+
+    @cached_property
+    def _ratios(self) -> Any:
+        effect = self.idata["posterior"]["effect"].to_numpy().reshape(-1, len(self.counts))
+        return np.exp(np.quantile(effect, QUANTILES, axis=0))
+
+    @cached_property
+    def _classical(self) -> pd.DataFrame:
+        return compare_risks(self.counts)
