@@ -48,7 +48,7 @@ def design(
         typer.Option(metavar="N", help="Apply futility only at the look with N cases. Repeatable."),
     ] = None,
     true_ve: Annotated[
-        list[float] | None, typer.Option(metavar="VE", help="A true efficacy to tabulate. Repeatable.")
+        list[float] | None, typer.Option(metavar="VE", help="Another true efficacy to tabulate. Repeatable.")
     ] = None,
     power: Annotated[
         float | None, typer.Option(help="Find the cases that give this power at --true-ve.")
@@ -96,7 +96,7 @@ def design(
         size = plan.size(power, true_ve[0], attack_rate=attack_rate, dropout=dropout)
     elif attack_rate is not None or dropout:
         raise InputError("--attack-rate and --dropout need --power.")
-    fit = plan.fit(true_ve or None, interim=interim, size=size)
+    fit = plan.fit(true_ve or (), interim=interim, size=size)
     _print(fit)
     write_results(fit, out, "design")
 
@@ -107,8 +107,8 @@ def _print(fit: "DesignFit") -> None:
     print_table(fit.summary().astype({"threshold": "str"}))
     print()
     print_table(plan.operating_characteristics(fit.ve), ["power", "prob_early_success", "prob_futility"])
-    binding = f" ({plan.binding_type_one_error:.3g} if futility stops are binding)" if plan.futility else ""
-    print(f"\nType I error: {plan.type_one_error:.3g}{binding}")
+    binding = f" ({plan.binding_type_one_error:#.3g} if futility stops are binding)" if plan.futility else ""
+    print(f"\nType I error: {plan.type_one_error:#.3g}{binding}")
     for extra in (fit.size, fit.interim):
         if extra:
             print(extra)

@@ -10,6 +10,12 @@ import pandas as pd
 
 from aestan.efficacy import checks
 from aestan.efficacy.boundaries import Boundaries, calibrate, futility_limits, success_limits
+from aestan.efficacy.design_checks import (
+    checked_futility_looks,
+    checked_looks,
+    checked_thresholds,
+    true_efficacies,
+)
 from aestan.efficacy.evidence import Evidence
 from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.quadrature import Array
@@ -21,7 +27,6 @@ if TYPE_CHECKING:
     from aestan.efficacy.interim import Interim
     from aestan.efficacy.sizing import TrialSize
 
-MAX_CASES, MAX_LOOKS = 50_000, 500
 DEFAULT_ALPHA = 0.025
 
 
@@ -66,16 +71,16 @@ class SequentialDesign:
     futility_looks: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
-        looks = _checked_looks(self.looks)
+        looks = checked_looks(self.looks)
         alpha = DEFAULT_ALPHA if self.alpha is None and self.thresholds is None else self.alpha
         cleaned = {
             "looks": looks,
-            "thresholds": _checked_thresholds(self.thresholds, len(looks), alpha is not None),
+            "thresholds": checked_thresholds(self.thresholds, len(looks), alpha is not None),
             "ratio": allocation("the allocation ratio", self.ratio),
             "null_ve": checks.efficacy("the null efficacy", self.null_ve),
             "prior": checks.instance("prior", self.prior, EfficacyPrior),
             "alpha": None if alpha is None else checks.probability("alpha", alpha),
-            "futility_looks": _checked_futility_looks(self.futility, self.futility_looks, looks),
+            "futility_looks": checked_futility_looks(self.futility, self.futility_looks, looks),
             "futility": self.futility and checks.probability("futility", self.futility),
         }
         for name, value in cleaned.items():
@@ -168,7 +173,7 @@ class SequentialDesign:
         pandas.DataFrame
             `ve`, `power`, `prob_early_success`, `prob_futility` and `expected_cases`.
         """
-        truth = _true_efficacies(ve)
+        truth = true_efficacies(ve)
         success, futility = self.limits.crossing(truth, self.ratio)
         saved = self.looks[-1] - self.limits.looks
         return pd.DataFrame(
@@ -183,7 +188,7 @@ class SequentialDesign:
 
     def stopping_probabilities(self, ve: float | Sequence[float]) -> pd.DataFrame:
         """Return the probabilities of `success` and `futility` for each `ve` and look (`cases`)."""
-        truth = _true_efficacies(ve)
+        truth = true_efficacies(ve)
         success, futility = self.limits.crossing(truth, self.ratio)
         return pd.DataFrame(
             {
@@ -266,7 +271,7 @@ class SequentialDesign:
 
     def fit(
         self,
-        ve: Sequence[float] | None = None,
+        ve: float | Sequence[float] = (),
         *,
         interim: "Interim | None" = None,
         size: "TrialSize | None" = None,
@@ -275,8 +280,8 @@ class SequentialDesign:
 
         Parameters
         ----------
-        ve : sequence of float, optional
-            True efficacies to tabulate. By default the null and each tenth above it.
+        ve : float or sequence of float, optional
+            True efficacies to tabulate, besides the null and each tenth above it.
         interim, size : optional
             Results of `interim` and `size`, to show with the design.
 
@@ -286,56 +291,6 @@ class SequentialDesign:
         """
         from aestan.efficacy.design_fit import DesignFit
 
-        if ve is None:
-            ve = [self.null_ve, *(k / 10 for k in range(1, 10) if k / 10 > self.null_ve)]
-        return DesignFit.of(self, _true_efficacies(ve), interim, size)
-
-
-def _true_efficacies(ve: float | Sequence[float]) -> Array:
-    values = [checks.efficacy("the true efficacy", v, closed=True) for v in checks.several(ve)]
-    if not values:
-        raise InputError("Give at least one true efficacy.")
-    return np.array(values)
-
-
-def _checked_looks(looks: Sequence[int]) -> tuple[int, ...]:
-    totals = tuple(checks.whole("a look's cases", n, 1, MAX_CASES) for n in checks.several(looks))
-    if not 1 <= len(totals) <= MAX_LOOKS:
-        raise InputError(f"A design needs from 1 to {MAX_LOOKS} looks, got {len(totals)}.")
-    if list(totals) != sorted(set(totals)):
-        raise InputError(f"Looks are total cases so far and must rise, got {list(totals)}.")
-    return totals
-
-
-def _checked_thresholds(
-    thresholds: float | Sequence[float] | None, looks: int, final_is_found: bool
-) -> tuple[float, ...] | None:
-    if thresholds is None:
-        return None
-    values = tuple(checks.probability("a threshold", p) for p in checks.several(thresholds))
-    wanted = looks - final_is_found
-    if wanted == 0:
-        raise InputError("With one look, give a threshold or alpha, and not both.")
-    if len(values) not in (1, wanted):
-        which = "interim look, as alpha sets the final one" if final_is_found else "look"
-        raise InputError(f"Give one threshold, or {wanted}: one for each {which}; got {len(values)}.")
-    return values * (wanted // len(values))
-
-
-def _checked_futility_looks(
-    futility: float | None, chosen: Sequence[int] | None, looks: tuple[int, ...]
-) -> tuple[int, ...] | None:
-    if futility is None:
-        if chosen is not None:
-            raise InputError("Futility looks need a futility probability, such as 0.05.")
-        return None
-    checks.probability("futility", futility)
-    wanted = looks[:-1] if chosen is None else checks.several(chosen)
-    if not wanted:
-        raise InputError("Futility needs an interim look to apply at.")
-    for look in wanted:
-        if look not in looks[:-1]:
-            raise InputError(
-                f"Futility look {look!r} is not one of the interim looks, {list(looks[:-1])} cases."
-            )
-    return tuple(look for look in looks if look in wanted)
+        tenths = [k / 10 for k in range(10) if k / 10 > self.null_ve]
+        tabulated = np.unique(true_efficacies([self.null_ve, *tenths, *checks.several(ve)]))
+        return DesignFit.of(self, tabulated, interim, size)

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from aestan.efficacy.design import MAX_CASES, SequentialDesign
+from aestan.efficacy.design import SequentialDesign
+from aestan.efficacy.design_checks import MAX_CASES
 from aestan.efficacy.trial import Trial
 from aestan.errors import InputError
 

@@ -99,7 +99,7 @@ def efficacy_forest(
 
 def _shown_efficacies(posterior: Posterior) -> Array:
     """Return a grid over the bulk of the posterior, short of a very long lower tail."""
-    high, middle, low = -np.expm1(posterior.quantile([0.001, 0.5, 0.999]).clip(-12, 50))
+    high, middle, low = -np.expm1(posterior.quantile([0.001, 0.5, 0.995]).clip(-12, 50))
     low = max(low, min(_FLOOR, 1 - 4 * (1 - middle)))
     return np.linspace(low, min(high, 1 - (1 - low) / 500) if high > 0.99 else high, 400)
 
@@ -107,7 +107,15 @@ def _shown_efficacies(posterior: Posterior) -> Array:
 def _observed(ax: Axes, values: Array) -> None:
     ax.plot([], [], marker="o", markersize=4, color=BLUE, label="Posterior median and 95% interval")
     ax.scatter(
-        values, np.arange(len(values)), marker="x", color=INK, s=24, linewidth=1, zorder=4, label="Observed"
+        values,
+        np.arange(len(values)),
+        marker="x",
+        color=INK,
+        s=24,
+        linewidth=1,
+        zorder=4,
+        clip_on=False,
+        label="Observed",
     )
     legend_above(ax)
 

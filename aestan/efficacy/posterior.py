@@ -11,7 +11,7 @@ from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.quadrature import Array, Curve, edges_around, find_peak, panel_nodes
 
 INTERVAL = (0.025, 0.975)
-_BISECTIONS = 40
+_MAX_STEPS = 40
 
 
 def probability_column(ve: float) -> str:
@@ -62,7 +62,7 @@ class Posterior:
         panel = np.searchsorted(self._cumulative, wanted)
         low, high = self._edges[panel - 1], self._edges[panel]
         x = (low + high) / 2
-        for _ in range(_BISECTIONS):
+        for _ in range(_MAX_STEPS):
             error = self.cdf(x) - wanted
             unsettled = np.abs(error) > 1e-11
             if not unsettled.any():

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from aestan.efficacy import checks
-from aestan.efficacy.design import MAX_CASES, SequentialDesign
+from aestan.efficacy.design import SequentialDesign
+from aestan.efficacy.design_checks import MAX_CASES
 from aestan.errors import InputError
 
 
