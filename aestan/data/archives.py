@@ -54,7 +54,7 @@ class Member:
                         yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
         except NotImplementedError:
             raise InputError(f"{self} is packed in a way that cannot be read. Unpack it first.") from None
-        except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.error, struct.error) as error:
+        except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.IsalError, struct.error) as error:
             raise InputError(f"{self} cannot be read; it may be damaged or cut off: {error}") from None
 
     def same_bytes(self, other: "Member") -> bool:
@@ -134,7 +134,7 @@ def find_members(paths: Paths, pattern: re.Pattern[str], kind: str, notes: list[
             f"the largest is {max(found, key=lambda member: member.size)}."
         )
     kept: dict[tuple[object, ...], list[Member]] = {}
-    copies = []
+    copies: list[Member] = []
     for member in found:
         namesakes = kept.setdefault(name_parts(pattern, member), [])
         (copies if any(map(member.same_bytes, namesakes)) else namesakes).append(member)

@@ -1,5 +1,6 @@
 """Reading the quarterly ASCII files of the FDA Adverse Event Reporting System, and legacy AERS."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -163,8 +164,8 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
     for member in members:
         if name_parts(FILE_NAME, member)[0]:
             continue
-        with raw.open_text(member, "ascii") as stream:
-            lines = [line.strip(b"$ \t\r") for line in stream.read().split(b"\n")]
+        text = b"".join(member.blocks()).removeprefix(codecs.BOM_UTF8)
+        lines = [line.strip(b"$ \t") for line in text.splitlines()]
         bad = [at for at, line in enumerate(lines, 1) if line and not (line.isdigit() and len(line) < 19)]
         cases += [int(line) for line in lines if line.isdigit() and len(line) < 19]
         if bad:

@@ -3,7 +3,6 @@
 import csv
 import datetime
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from isal import igzip, isal_zlib
 
-from aestan.data.delimited import Layout, parse
+from aestan.data.delimited import Layout, Rows, parse
 from aestan.data.text import counted, listed
 from aestan.errors import InputError
 
@@ -56,7 +56,7 @@ def read_grid(path: Path, score: Score) -> Grid:
         raise InputError(
             f"{path}, line {line}: the file is not UTF-8 text. Save it as 'CSV UTF-8' or xlsx."
         ) from None
-    except (OSError, EOFError, isal_zlib.error, csv.Error, pa.ArrowException) as error:
+    except (OSError, EOFError, isal_zlib.IsalError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read; it may be damaged or cut off: {error}") from None
 
 
@@ -165,40 +165,39 @@ def _cells(path: Path, body: Any, layout: Layout) -> tuple[pd.DataFrame, list[st
                 f"{layout.least}. Look for a missing field, a stray quote, or a "
                 f"{layout.separator!r} in a value that is not in quotes."
             )
-    _refuse_swallowed_rows(path, rows.table, rows.lines, layout)
+    breaks = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n"))
+    if breaks >= len(rows.lines) + len(rows.misfits):
+        _refuse_swallowed_rows(path, rows, layout)
     comments = [f"skipped {counted(len(rows.misfits), 'comment line')}"] if rows.misfits else []
     return rows.table.to_pandas().set_axis(pd.Index(rows.lines)), comments
 
 
-def _refuse_swallowed_rows(path: Path, table: Any, lines: Any, layout: Layout) -> None:
-    """Refuse a quote left open in the last column, which takes the rows below it as text."""
-    last = table.column(layout.width - 1)
-    if not pc.any(pc.greater(pc.binary_length(last), layout.width)).as_py():
-        return
-    mark = re.escape(layout.separator)
-    row = rf"\n(?:[^\n{mark}]*{mark}){{{layout.width - 1}}}[^\n{mark}]*\n$"
-    if (at := pc.index(pc.match_substring_regex(last, row), True).as_py()) >= 0:
-        raise InputError(f"{path}, line {lines[at]}: a quote is opened and never closed.")
+def _refuse_swallowed_rows(path: Path, rows: Rows, layout: Layout) -> None:
+    """Refuse a stray quote, which takes the rows below it as the text of one cell."""
+    mark, last = re.escape(layout.separator), layout.width - 1
+    cell = rf"[^\n{mark}]*"
+    whole_row = rf"\n{cell}(?:{mark}{cell}){{{last}}}"
+    for at, column in enumerate(rows.table.columns):
+        start, end = rf"^{cell}(?:{mark}{cell}){{{last - at}}}", rf"\n{cell}(?:{mark}{cell}){{{at}}}$"
+        pattern = rf"{start}(?:(?:{whole_row})*{end}|(?:{whole_row})+\s*$)"
+        if (row := pc.index(pc.match_substring_regex(column, pattern), True).as_py()) >= 0:
+            raise InputError(f"{path}, line {rows.lines[row]}: a quote is not closed on its own line.")
 
 
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
-    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime.date) else str(cell)
 
 
 def _workbook_grid(path: Path, score: Score) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError
 
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            cells = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in book.sheet_names
-            }
+        cells = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    sheets = {name: [list(map(_cell_text, row)) for row in rows] for name, rows in cells.items()}
+    sheets = {name: [list(map(_cell_text, row)) for row in sheet.to_numpy()] for name, sheet in cells.items()}
     heads = {name: rows[:HEADER_SEARCH_ROWS] for name, rows in sheets.items()}
     scores = {name: max(map(score, rows)) for name, rows in heads.items() if any(map(_filled, rows))}
     if not scores:
@@ -211,6 +210,6 @@ def _workbook_grid(path: Path, score: Score) -> Grid:
     notes = _title_note(rows[:at], "row")
     if len(scores) > 1:
         notes.append(f"read sheet {best[0]!r} and none of the {len(scores) - 1} others")
-    body = list(itertools.islice(rows, at + 1, None))
+    body = rows[at + 1 :]
     index = pd.RangeIndex(at + 2, len(rows) + 1)
     return Grid(pd.DataFrame(body, index, rows[at], dtype="str"), "row", notes)

@@ -21,7 +21,7 @@ def incidence(rows: Any, codes: Any, shape: tuple[int, int]) -> Any:
     known = (rows >= 0) & (codes >= 0)
     if not known.all():
         rows, codes = rows[known], codes[known]
-    return ones(csr_array((np.ones(len(rows), dtype=np.int32), (rows, codes)), shape=shape))
+    return ones(csr_array((np.ones(len(rows), dtype=bool), (rows, codes)), shape=shape))
 
 
 def ones(matrix: Any) -> Any:

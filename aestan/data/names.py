@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from aestan.data.reports import Reports
 from aestan.data.table import Source, read_table
 from aestan.data.text import counted, fold
 
-NameMap = Source | Mapping[str, str]
+NameMap: TypeAlias = Source | Mapping[str, str]
 _ALIASES = {"name": ("from", "drugname", "verbatim"), "product": ("to", "ingredient", "prod_ai")}
 
 

@@ -2,12 +2,11 @@
 
 import codecs
 import datetime
-import io
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import IO, Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,13 +15,14 @@ import pyarrow.compute as pc
 from pandas.api.types import union_categoricals
 
 from aestan.data.archives import Member
-from aestan.data.delimited import Layout, parse
-from aestan.data.text import counted, listed, recode, text_index
+from aestan.data.delimited import Layout, Rows, parse
+from aestan.data.text import counted, listed, text_index
 from aestan.data.values import NO_DATE, SEXES, dates_as
 from aestan.errors import InputError
 from aestan.progress import progress
 
-_LONGEST_LINE = 1 << 20
+_LONGEST_LINE = 1 << 18
+_DENSE_IDS = 1 << 25
 _LAST_ASCII = 127
 _MOST_THREADS = 4
 _NAMED_LINES = 1000
@@ -47,6 +47,8 @@ class Schema:
         The columns that some eras lack.
     may_be_blank : tuple of str
         Keys that are -1 where blank.
+    one_vocabulary : bool
+        Whether all label columns share their categories.
     """
 
     separator: str
@@ -56,76 +58,96 @@ class Schema:
     labels: Mapping[str, Sequence[str]]
     optional: tuple[str, ...] = ()
     may_be_blank: tuple[str, ...] = ()
+    one_vocabulary: bool = False
 
 
-class _Utf8Stream(io.RawIOBase):
-    """A member's text as UTF-8."""
+class TextStream:
+    """A member's text as UTF-8, handed to Arrow in the blocks in which it is unpacked, with no copy."""
+
+    closed = False
 
     def __init__(self, member: Member, encoding: str) -> None:
-        self._blocks, self._rest = member.blocks(), memoryview(b"")
+        self._blocks = member.blocks()
         self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)("replace")
+        self.head = b""
+        """Text that has been looked at, and that `read` will give next."""
 
-    def readable(self) -> bool:
-        return True
+    def __enter__(self) -> Self:
+        self.head = bytes(self._transcode(self._next_block().removeprefix(codecs.BOM_UTF8)))
+        return self
 
-    def readinto(self, buffer: Any) -> int:
-        while not self._rest:
-            block = next(self._blocks, None)
-            if block is None:
-                return 0
-            self._rest = memoryview(self._transcode(block))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.closed = True
+
+    def read(self, size: int = -1) -> Any:
+        """Return the next block. Arrow asks for more than any block holds."""
+        head, self.head = self.head, b""
+        return head or self._transcode(self._next_block())
+
+    def read_header(self, separator: str) -> list[str]:
+        """Take the first line, and return its column names in lower case."""
+        line, _, self.head = self.head.partition(b"\n")
+        return [name.strip().strip('"').lower() for name in line.decode().split(separator)]
+
+    def _next_block(self) -> bytes:
+        block = b""
+        # Arrow refuses a row that spans more than two blocks.
+        while len(block) < _LONGEST_LINE and (more := next(self._blocks, None)) is not None:
+            block += more
+        return block
 
     def _transcode(self, block: bytes) -> Any:
-        block = block.removeprefix(codecs.BOM_UTF8)
         if block.isascii():
             return block
         if self._encoding == "ascii":  # far faster than decoding narratives that are not kept
-            return np.minimum(np.frombuffer(block, np.uint8), _LAST_ASCII)
+            return np.minimum(np.frombuffer(block, np.uint8), _LAST_ASCII).data
         return self._decoder.decode(block).encode()
-
-    def close(self) -> None:
-        self._blocks.close()
-        super().close()
-
-
-def open_text(member: Member, encoding: str) -> io.BufferedReader:
-    """Return a stream of a member's text as UTF-8."""
-    return io.BufferedReader(_Utf8Stream(member, encoding), 1 << 16)
-
-
-def read_header(stream: IO[bytes], separator: str) -> list[str]:
-    """Return the lower-case column names in the first line."""
-    line = stream.readline(_LONGEST_LINE).decode(errors="replace")
-    return [name.strip().strip('"').lower() for name in line.split(separator)]
 
 
 def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     """Return a file's keys and labels, and notes that name each line skipped."""
-    with open_text(member, schema.encoding) as stream:
-        header = read_header(stream, schema.separator)
+    with TextStream(member, schema.encoding) as stream:
+        header = stream.read_header(schema.separator)
         columns = _positions(member, header, schema)
-        layout = _layout(stream, header, schema)
+        layout = _layout(stream.head, header, schema)
         try:
-            rows = parse(stream if stream.peek() else None, layout, columns)
+            rows = parse(stream if stream.head else None, layout, columns)
         except pa.ArrowInvalid as error:
             raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
     for line, fields in rows.misfits.items():
         if any("\n" in field for field in fields):
-            raise InputError(f"{member}, line {line}: a quote is left open, and hides the lines below.")
+            raise _open_quote(member, line)
     keys = {name: whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
-    labels = {name: _categories(rows.table[name]) for name in schema.labels if name in columns}
+    labels = {name: rows.table[name] for name in schema.labels if name in columns}
+    if schema.one_vocabulary:
+        labels = _shared_categories(labels)
+    else:
+        labels = {name: _categories(column) for name, column in labels.items()}
+    for column in labels.values() if schema.quoted else ():
+        if (broken := column.categories.str.contains("\n", regex=False)).any():
+            raise _open_quote(member, rows.lines[np.append(broken, False)[column.codes].argmax()])
     frame = pd.DataFrame(keys | labels, copy=False)
+    bad, notes = _skipped_lines(member, frame, rows, layout, schema)
+    return (frame[~bad] if bad.any() else frame), notes
+
+
+def _open_quote(member: Member, line: int) -> InputError:
+    return InputError(f"{member}, line {line}: a quote is left open, and hides the lines below.")
+
+
+def _skipped_lines(
+    member: Member, frame: pd.DataFrame, rows: Rows, layout: Layout, schema: Schema
+) -> tuple[Any, list[str]]:
+    """Mark the rows with no valid key, and name them and the lines that did not fit."""
     bad = np.zeros(len(frame), dtype=bool)
-    for name in keys.keys() - schema.may_be_blank:
-        bad |= keys[name] < 0
-    blank = np.zeros_like(bad)
-    if bad.any():
-        blank[bad] = (frame[bad][list(labels)].isna().all(axis=1)).to_numpy()
-        for name in keys:
-            blank[bad] &= pc.equal(pc.binary_length(rows.table[name].filter(bad)), 0).to_numpy()
+    for name in frame.columns.intersection(list(schema.keys)).difference(schema.may_be_blank):
+        bad |= frame[name].to_numpy() < 0
+    blank = bad.copy()
+    for column in rows.table.filter(bad).columns if bad.any() else ():
+        blank[bad] &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
     notes = [
         f"{member}: skipped {counted(len(lines), 'line')} {why} (line {listed(lines, _NAMED_LINES)})."
         for lines, why in (
@@ -135,7 +157,7 @@ def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
         )
         if len(lines)
     ]
-    return (frame[~bad] if bad.any() else frame), notes
+    return bad, notes
 
 
 def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, int]:
@@ -152,10 +174,10 @@ def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, i
     return positions
 
 
-def _layout(stream: io.BufferedReader, header: list[str], schema: Schema) -> Layout:
+def _layout(head: bytes, header: list[str], schema: Schema) -> Layout:
     """Take the width from the first rows: in legacy AERS they end in a separator, and the header may not."""
     least = max(at + 1 for at, name in enumerate(header) if name)
-    sample = stream.peek().split(b"\n")[:-1][:20]
+    sample = head.split(b"\n", 20)[:-1]
     wider = sum(line.count(schema.separator.encode()) == least for line in sample) > len(sample) / 2
     return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted)
 
@@ -173,8 +195,17 @@ def whole_numbers(column: Any) -> Any:
 def _categories(column: Any) -> Any:
     encoded = column.dictionary_encode().combine_chunks()
     text = pc.utf8_trim_whitespace(encoded.dictionary)
-    mapping, levels = pd.factorize(text_index(pc.if_else(pc.equal(text, ""), None, text)))
-    return pd.Categorical.from_codes(recode(encoded.indices.to_numpy(), mapping), levels, validate=False)
+    levels = pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
+    mapping = levels.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(text) - 1))
+    codes = mapping.take(encoded.indices.to_numpy())
+    return pd.Categorical.from_codes(codes, text_index(levels.dictionary), validate=False)
+
+
+def _shared_categories(columns: dict[str, Any]) -> dict[str, Any]:
+    chunks = [chunk for column in columns.values() for chunk in column.chunks]
+    joined = _categories(pa.chunked_array(chunks, pa.string()))
+    size = len(joined) // len(columns)
+    return {name: joined[at * size : (at + 1) * size] for at, name in enumerate(columns)}
 
 
 def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
@@ -198,6 +229,8 @@ def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
 
 def with_labels(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Add a blank column for each name that a table lacks."""
+    if all(name in frame for name in names):
+        return frame
     blank = pd.Categorical.from_codes(np.full(len(frame), -1, np.int8), pd.Index([], dtype="str"))
     return frame.assign(**{name: blank for name in names if name not in frame})
 
@@ -217,7 +250,7 @@ def stack(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def decode(column: Any, convert: Callable[[pd.Index], Any], blank: Any) -> Any:
     """Convert each distinct label of a categorical column once."""
     labels = pd.Categorical(column)
-    return np.append(np.asarray(convert(labels.categories)), blank)[labels.codes]
+    return np.append(np.asarray(convert(labels.categories)), blank).take(labels.codes)
 
 
 def is_any(column: Any, *words: str) -> Any:
@@ -253,6 +286,10 @@ def positions_in(known: Any, ids: Any) -> Any:
     """Return where each id stands among sorted, known ids, or -1."""
     if not len(known):
         return np.full(len(ids), -1, np.int32)
+    if known[-1] < _DENSE_IDS:
+        lookup = np.full(known[-1] + 2, -1, np.int32)
+        lookup[known[::-1]] = np.arange(len(known))[::-1]
+        return lookup.take(ids, mode="clip")
     at = np.searchsorted(known, ids).clip(max=len(known) - 1)
     return np.where(known[at] == ids, at, -1).astype(np.int32)
 

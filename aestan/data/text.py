@@ -1,5 +1,6 @@
 """Cleaning and comparing labels, so that case and spacing never split one name in two."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -45,18 +46,20 @@ def fold(values: Any, verbatim: bool = False) -> pd.Index:
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), "[\u2018\u2019]", "'")
     text = pc.utf8_trim_whitespace(text)
     if not verbatim:
+        text = pc.replace_substring(text, "^", "'")  # an apostrophe, in exports that forbid quotes
         text = pc.replace_substring_regex(text, r"\s\s+|[\t\r\n]", " ")
     return text_index(pc.utf8_lower(text))
 
 
 def header_key(name: object) -> str:
     """Return the key under which ``Report ID``, ``report_id`` and ``REPORTID`` are equal."""
-    return "".join(letter for letter in str(name).casefold() if letter not in " _-.\xa0\t\r\n")
+    plain = unicodedata.normalize("NFKC", str(name)).casefold()
+    return "".join(letter for letter in plain if letter not in " _-.\t\r\n")
 
 
 def recode(codes: Codes, mapping: Any) -> Codes:
     """Look codes up in ``mapping``; the missing code, -1, stays missing."""
-    return np.append(mapping, -1).astype(np.int32)[codes]
+    return np.append(mapping, -1).astype(np.int32).take(codes)
 
 
 def distinct(column: Any) -> tuple[Codes, pd.Index]:

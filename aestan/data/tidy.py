@@ -22,7 +22,7 @@ from aestan.errors import InputError, suggest
 
 ALIASES: dict[str, tuple[str, ...]] = {
     "report_id": ("vaers_id", "case_id", "primaryid", "report", "report_number", "id"),
-    "product": ("vaccine", "drug", "vax_type", "drugname", "medicine"),
+    "product": ("vaccine", "drug", "vax_type", "drugname", "medicine", "suspected_drug"),
     "event": EVENT_ALIASES,
     "age": ("age_yrs", "age_years"),
     "sex": ("gender",),

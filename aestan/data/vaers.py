@@ -31,7 +31,13 @@ _SCHEMAS = {
     "DATA": raw.Schema(",", True, "ascii", _KEYS, {n: (n,) for n in _PATIENT}, ("version", *_PATIENT)),
     "VAX": raw.Schema(",", True, "cp1252", _KEYS, _VACCINE, ("version", *DETAILS)),
     "SYMPTOMS": raw.Schema(
-        ",", True, "cp1252", _KEYS, {n: (n,) for n in _SYMPTOMS}, ("version", *_SYMPTOMS[1:])
+        ",",
+        True,
+        "cp1252",
+        _KEYS,
+        {n: (n,) for n in _SYMPTOMS},
+        ("version", *_SYMPTOMS[1:]),
+        one_vocabulary=True,
     ),
 }
 _DATE = "%m/%d/%Y"
@@ -94,8 +100,8 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
     sets: dict[tuple[str, bool], dict[str, Member]] = {}
     for member in members:
         period, table = name_parts(FILE_NAME, member)
-        with raw.open_text(member, "ascii") as stream:
-            header = raw.read_header(stream, ",")
+        with raw.TextStream(member, "ascii") as stream:
+            header = stream.read_header(",")
         if "vaers_id" not in header:
             raise InputError(f"{member} has no column VAERS_ID in its first line. Use it as downloaded.")
         other = sets.setdefault((period, "order" in header), {}).setdefault(table, member)
@@ -150,8 +156,8 @@ def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
 
 def _long_terms(symptoms: pd.DataFrame) -> pd.DataFrame:
     """Put the five terms of each row one below the other, keeping the order of the rows."""
-    terms = pd.api.types.union_categoricals([symptoms[name] for name in _SYMPTOMS])
-    codes = terms.codes.reshape(len(_SYMPTOMS), -1).T
+    terms = symptoms[_SYMPTOMS[0]].array
+    codes = np.column_stack([symptoms[name].array.codes for name in _SYMPTOMS])
     filled = codes >= 0
     sizes = filled.sum(axis=1)
     columns = {name: np.repeat(symptoms[name].to_numpy(), sizes) for name in _KEYS}

@@ -1,0 +1,175 @@
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aestan import InputError, read_faers
+from aestan.data.sources import read_files
+
+
+def quarter(folder, period, demo, header="primaryid$caseid$caseversion", deleted=None, **tables):
+    """Write a quarter in which, unless told otherwise, each report has one drug and one reaction."""
+    key, ids = header.split("$")[0], [row.split("$")[0] for row in demo]
+    files = {
+        "DEMO": [header, *demo],
+        "DRUG": [f"{key}$role_cod$drugname", *(f"{n}$PS$A" for n in ids)],
+        "REAC": [f"{key}$pt", *(f"{n}${period}" for n in ids)],
+        "OUTC": [f"{key}$outc_cod"],
+    } | tables
+    path = folder / f"faers_ascii_{period}.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, lines in files.items():
+            if lines:
+                archive.writestr(f"ascii/{name}{period}.txt", "\r\n".join(lines))
+        if deleted:
+            archive.writestr(f"deleted/ADR{period}DeletedCases.txt", f" \n{deleted}\n")
+    return path
+
+
+def pairs(reports, column):
+    return set(reports.to_frame()[["report_id", column]].itertuples(index=False, name=None))
+
+
+@given(
+    st.permutations(["101$10$1$", "102$10$2$", "201$20$1$", "301$30$9$", "3010$30$10$"]), st.integers(0, 5)
+)
+def test_latest_versions_remain_in_any_order(tmp_path_factory, rows, split):
+    folder, header = tmp_path_factory.mktemp("faers"), "primaryid$caseid$caseversion$isr"
+    quarter(folder, "20Q1", rows[:split], header)
+    quarter(folder, "20Q2", rows[split:], header, deleted=20)
+
+    reports = read_faers(folder)
+
+    assert set(reports.table["report_id"]) == {"102", "3010"}
+    assert list(reports.attrition["dropped"]) == [0, 2, 1]
+
+
+def test_blank_case_numbers_are_not_one_case(tmp_path):
+    assert len(read_faers(quarter(tmp_path, "20Q1", ["1$$", "2$$"]))) == 2
+
+
+def test_a_dirty_file_loses_no_line_unseen(tmp_path):
+    drug = ["primaryid$drugname", '1$"X', "2$Y", '3$Z"', "4$W$", "5$U$6$V"]
+
+    reports = read_faers(quarter(tmp_path, "20Q1", [f"{n}${n}$1" for n in range(1, 7)], DRUG=drug))
+
+    assert pairs(reports, "product") == {("1", '"X'), ("2", "Y"), ("3", 'Z"'), ("4", "W")}
+    assert "DRUG20Q1.txt: skipped 1 line without the header's 2 fields (line 6)" in reports.notes[0]
+
+
+def test_cases_are_followed_from_aers_into_faers(tmp_path):
+    legacy = ["11$7$20040301$", "12$7$20040201$", "21$8$20040105$", "91$5$20040105$"]
+    quarter(tmp_path, "04Q1", legacy, "ISR$CASE$FDA_DT")
+    quarter(tmp_path, "13Q1", ["81$8$1$20130101", "91$9$1$201301"], "primaryid$caseid$caseversion$fda_dt")
+
+    reports = read_faers(tmp_path)
+
+    assert pairs(reports, "event") == {("11", "04Q1"), ("ISR91", "04Q1"), ("81", "13Q1"), ("91", "13Q1")}
+    dates = reports.table.set_index("report_id")["date"]
+    assert dates[["11", "81"]].tolist() == [pd.Timestamp("2004-02-01"), pd.Timestamp("2004-01-05")]
+    assert pd.isna(dates["91"])
+
+
+def test_a_report_sent_again_takes_the_later_quarters_rows(tmp_path):
+    paths = [quarter(tmp_path, period, ["11$1$1"]) for period in ("20Q2", "20Q1")]
+
+    assert pairs(read_faers(paths), "event") == {("11", "20Q2")}
+
+
+def test_ages_and_outcomes(tmp_path):
+    ages = ["6$DEC", "40$YR", "18$MON", "52$WK", "730.5$DY", "8766$HR", "40$", "900$YR"]
+    demo = [f"{n}${n}$1${age}" for n, age in enumerate(ages)]
+    outcomes = ["primaryid$outc_code", "0$DE", "0$HO", "1$OT"]
+
+    reports = read_faers(
+        quarter(tmp_path, "20Q1", demo, "primaryid$caseid$caseversion$age$age_cod", OUTC=outcomes)
+    )
+
+    np.testing.assert_allclose(reports.table["age"], [60, 40, 1.5, 0.9966, 2, 1, np.nan, np.nan], atol=1e-4)
+    assert (reports.table["serious"].sum(), reports.table["died"].sum()) == (2, 1)
+    assert "1 age with no known unit" in reports.notes[0]
+    assert "1 age below 0 or above 125" in reports.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "products"),
+    [
+        ({}, ["STATIN", "TONIC"]),
+        ({"roles": "ps"}, ["STATIN"]),
+        ({"roles": "all"}, ["STATIN", "TONIC", "WATER"]),
+        ({"ingredients": False}, ["BRAND", "OTHER", "TONIC"]),
+        ({"name_map": {"tonic": "STATIN"}}, ["STATIN"]),
+        ({"name_map": {"brand": "B", "statin": "S"}}, ["B", "S", "TONIC"]),
+    ],
+)
+def test_drugs(tmp_path, options, products):
+    rows = ["1$PS$BRAND$STATIN", "1$SS$OTHER$statin", "1$SS$TONIC$", "1$C$WATER$"]
+    path = quarter(tmp_path, "20Q1", ["1$1$1"], DRUG=["primaryid$role_cod$drugname$prod_ai", *rows])
+
+    assert list(read_faers(path, **options).products) == products
+
+
+def test_case_does_not_split_a_term(tmp_path):
+    quarter(tmp_path, "04Q1", ["1$1$"], "ISR$CASE", REAC=["ISR$PT", "1$CROHN^S DISEASE$"])
+    quarter(tmp_path, "20Q1", ["21$2$1"], REAC=["primaryid$pt", "21$Crohn's disease"])
+
+    assert read_faers(tmp_path).event_matrix.toarray().tolist() == [[1], [1]]
+
+
+def test_missing_tables(tmp_path):
+    assert read_faers(quarter(tmp_path, "20Q1", ["1$1$1"], OUTC=None)).table["serious"].isna().all()
+    with pytest.raises(InputError, match=r"REAC20Q1\.txt must come with"):
+        read_faers(quarter(tmp_path, "20Q1", ["1$1$1"], REAC=None))
+
+
+# Reports, report-terms, report-drugs, triples, and reports with both a drug and a term.
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("aers_ascii_2004q1.zip", (100, 416, 372, 2981, 100)),
+        ("2012q4/*.txt", (9, 10, 8, 14, 3)),
+        ("faers_ascii_2017q2.zip", (100, 286, 268, 1055, 100)),
+        ("faers_2020q3_first10000.zip", (9999, 10000, 6982, 57159, 934)),
+        ("faers_real_sample_2026q2.zip", (25, 25, 24, 45, 4)),
+    ],
+)
+def test_known_sizes(shared, name, sizes):
+    paths = list((shared / "data/faers").glob(name))
+
+    reports = read_faers(paths, roles="all", ingredients=False, keep_incomplete=True)
+
+    pair_counts = reports.event_matrix.nnz, reports.product_matrix.nnz, len(reports.to_frame())
+    assert (len(reports), *pair_counts, len(read_files(paths, roles="all"))) == sizes
+    assert not any("line" in note for note in reports.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("aers_ascii_2004q1", {"PS": 100, "SS": 53, "C": 233, "I": 0}),
+        ("faers_ascii_2017q2", {"PS": 100, "SS": 90, "C": 134, "I": 4}),
+        ("faers_2020q3_first10000", {"PS": 934, "SS": 3848, "C": 5127, "I": 91}),
+    ],
+)
+def test_known_roles(shared, name, rows):
+    for role, number in rows.items():
+        reports = read_faers(shared / f"data/faers/{name}.zip", roles=role, keep_incomplete=True)
+
+        assert f"Left out {sum(rows.values()) - number:,} drug rows" in " ".join(reports.notes)
+
+
+def test_other_known_facts(shared):
+    def read(name):
+        return read_faers(shared / "data/faers" / name, keep_incomplete=True)
+
+    latest = read("faers_real_sample_2026q2.zip")
+
+    assert read("aers_ascii_2004q1.zip").table["serious"].sum() == 71
+    assert read("faers_ascii_2017q2.zip").table["serious"].sum() == 59
+    assert list(read("2012q4").table["sex"].value_counts(sort=False)) == [6, 3, 0]
+    assert np.count_nonzero(read("faers_2020q3_first10000.zip").event_matrix.sum(axis=1)) == 1523
+    assert "and 8 more" in latest.notes[0]  # 13 outcome reports that are not in DEMO
+    assert latest.attrition["dropped"].sum() == 0

@@ -1,0 +1,291 @@
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aestan import InputError, read_vaers
+from aestan.data import archives
+from aestan.data.sources import read_files
+
+FOLLOWED_UP = {
+    "DATA": "VAERS_ID,ORDER,DIED\n1,1,\n1,2,Y\n2,1,\n",
+    "VAX": "VAERS_ID,ORDER,VAX_TYPE\n1,1,A\n1,2,A\n2,1,B\n",
+    "SYMPTOMS": "VAERS_ID,ORDER,SYMPTOM1\n1,1,Rash\n1,2,Rash\n1,2,Syncope\n2,1,Rash\n",
+}
+OLD = {
+    "DATA": "VAERS_ID,SEX\n003,F\n",
+    "VAX": "VAERS_ID,VAX_TYPE\n003,A\n",
+    "SYMPTOMS": "VAERS_ID,SYMPTOM1\n003,Rash\n",
+}
+
+
+def pack(folder, tables, year=2021, name=None):
+    path = folder / (name or f"{year}VAERSData.zip")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for table, text in tables.items():
+            archive.writestr(f"{year}VAERS{table}.csv", text.encode("cp1252"))
+    return path
+
+
+def totals(labels, matrix):
+    return dict(zip(labels, matrix.sum(axis=0), strict=True))
+
+
+def event_totals(reports):
+    return totals(reports.events, reports.event_matrix)
+
+
+def test_follow_ups_count_once(tmp_path):
+    path = pack(tmp_path, FOLLOWED_UP)
+
+    pooled, primary = read_vaers(path), read_vaers(path, primary_only=True)
+
+    assert (len(pooled), event_totals(pooled), pooled.table["died"].sum()) == (
+        2,
+        {"Rash": 2, "Syncope": 1},
+        1,
+    )
+    assert (len(primary), event_totals(primary), primary.table["died"].sum()) == (2, {"Rash": 2}, 0)
+
+
+VERSION = st.tuples(
+    st.sampled_from(["", "30", "40"]),
+    st.sampled_from("FMU"),
+    st.sampled_from(["", "Y"]),
+    st.sampled_from("xyz"),
+    st.sampled_from([1990, 1991]),
+)
+
+
+@given(st.dictionaries(st.tuples(st.integers(1, 4), st.integers(1, 3)), VERSION, min_size=1))
+def test_versions_are_pooled_across_files_in_any_order(tmp_path_factory, versions):
+    folder = tmp_path_factory.mktemp("vaers")
+    for year in (1990, 1991):
+        rows = [
+            (f"{case:0{year - 1986}},{order}", row)
+            for (case, order), row in versions.items()
+            if row[4] == year
+        ]
+        tables = {
+            "DATA": "VAERS_ID,ORDER,AGE_YRS,SEX,HOSPITAL\n"
+            + "".join(f"{k},{','.join(r[:3])}\n" for k, r in rows),
+            "VAX": "VAERS_ID,ORDER,VAX_TYPE\n" + "".join(f"{key},A\n" for key, _ in rows),
+            "SYMPTOMS": "VAERS_ID,ORDER,SYMPTOM1\n" + "".join(f"{key},{row[3]}\n" for key, row in rows),
+        }
+        pack(folder, tables, year)
+
+    frame = read_vaers(folder).to_frame()
+
+    assert set(frame["report_id"]) == {str(case) for case, _ in versions}
+    for case, found in frame.groupby("report_id"):
+        ages, sexes, stays, terms, _ = zip(
+            *(versions[k] for k in sorted(versions) if k[0] == int(case)), strict=True
+        )
+        assert sorted(found["event"]) == sorted(set(terms))
+        np.testing.assert_equal(found["age"].iloc[0], float(next(filter(None, ages), "nan")))
+        assert found["sex"].iloc[0] == next((sex for sex in sexes if sex != "U"), "U")
+        assert found["serious"].iloc[0] == ("Y" in stays)
+
+
+def test_columns_follow_the_guide(tmp_path):
+    tables = {
+        "DATA": "VAERS_ID,RECVDATE,STATE,AGE_YRS,CAGE_YR,CAGE_MO,SYMPTOM_TEXT,ER_VISIT,BIRTH_DEFECT,NUMDAYS\n"
+        '1,01/02/2021,FR,,1,0.5,"38°C, said ""hot""\nthen well",Y,,3\n2,12/31/2021,TX,40,39,,,,Y,\n',
+        "VAX": "VAERS_ID,VAX_TYPE,VAX_MANU,VAX_DOSE_SERIES\n1,A,ONE,1\n1,A,TWO,UNK\n2,B,,2\n",
+        "SYMPTOMS": "VAERS_ID,SYMPTOM1,SYMPTOM2\n1,Barré,NA\n2,Rash,,,\n",
+    }
+
+    reports = read_vaers(pack(tmp_path, tables))
+
+    assert reports.table.loc[0, ["age", "date", "onset_days"]].tolist() == [
+        1.5,
+        pd.Timestamp("2021-01-02"),
+        3,
+    ]
+    assert reports.table[["serious", "foreign"]].to_numpy().tolist() == [[False, True], [True, False]]
+    assert list(reports.events) == ["Barré", "NA", "Rash"]
+    assert reports.details.loc[0, ["manufacturer", "dose"]].tolist() == ["ONE + TWO", "1"]
+    assert list(reports.by_manufacturer().products) == ["A/ONE", "A/TWO", "B/UNKNOWN MANUFACTURER"]
+    assert reports.notes == ()
+
+
+def test_the_papers_rules_with_manufacturers(tmp_path):
+    given = ["C,M"], ["C,M", "C,J"], ["C,M", "F,S"], ["C,J", "F,S"], ["C,M"], *[["F,S"]] * 4
+    dates = ["01/01/2021"] * 4 + ["01/01/1950"] * 5
+    tables = {
+        "DATA": "VAERS_ID,RECVDATE,VAX_DATE\n"
+        + "".join(f"{n},02/01/2021,{d}\n" for n, d in enumerate(dates)),
+        "VAX": "VAERS_ID,VAX_TYPE,VAX_MANU\n"
+        + "".join(f"{n},{v}\n" for n, vs in enumerate(given) for v in vs),
+        "SYMPTOMS": "VAERS_ID,SYMPTOM1\n" + "".join(f"{n},Rash\n" for n in range(9)),
+    }
+    reports = read_vaers(pack(tmp_path, tables))
+
+    plain, paper = (
+        reports.cohort("c/m", "F"),
+        reports.cohort("C/M", "F", paper=True, target_start="2020-03-16"),
+    )
+
+    assert (plain.n_target, plain.n_comparator) == (3, 5)
+    assert (paper.n_target, paper.n_comparator) == (1, 4)
+
+
+def test_mixed_layouts_use_primary_reports(tmp_path):
+    reports = read_vaers([pack(tmp_path, FOLLOWED_UP), pack(tmp_path, OLD, 2020)])
+
+    assert event_totals(reports) == {"Rash": 3}
+    assert "primary reports are used throughout" in reports.notes[0]
+
+
+def test_a_file_given_twice_counts_once(tmp_path):
+    path = pack(tmp_path, FOLLOWED_UP)
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(tmp_path / "loose")
+
+    reports = read_files([path, path, pack(tmp_path, FOLLOWED_UP, name="All.zip"), tmp_path / "loose"])
+
+    assert event_totals(reports) == {"Rash": 2, "Syncope": 1}
+    assert "given twice" in reports.notes[0]
+
+
+def test_two_extracts_of_one_year_are_refused(tmp_path):
+    changed = FOLLOWED_UP | {"DATA": FOLLOWED_UP["DATA"] + "3,1,\n"}
+
+    with pytest.raises(InputError, match="different extracts"):
+        read_vaers([pack(tmp_path, FOLLOWED_UP), pack(tmp_path, changed, name="later.zip")])
+
+
+@pytest.mark.parametrize("missing", ["DATA", "VAX", "SYMPTOMS"])
+def test_a_missing_member_is_named(tmp_path, missing):
+    partial = {name: text for name, text in FOLLOWED_UP.items() if name != missing}
+
+    with pytest.raises(InputError, match=f"2021VAERS{missing}.csv must come with"):
+        read_vaers([pack(tmp_path, partial), pack(tmp_path, OLD, 2020)])
+
+
+def test_skipped_lines_are_named(tmp_path):
+    dirty = FOLLOWED_UP | {"SYMPTOMS": FOLLOWED_UP["SYMPTOMS"] + "2,1,a,b\nx,1,Pain\n9,1,Pain\n\n2,1"}
+
+    notes = " ".join(read_vaers(pack(tmp_path, dirty)).notes)
+
+    assert "2021VAERSSYMPTOMS.csv: skipped 2 lines without the header's 3 fields (line 6, 10)" in notes
+    assert "no valid id (line 7)" in notes
+    assert "nothing on it (line 9)" in notes
+    assert "1 row whose id is not in VAERSDATA (9)" in notes
+
+
+@pytest.mark.parametrize("rows", ['1,"A,x\n2,B,y\n', '1,A,"x\n2,B,y\n'])
+def test_an_open_quote_is_refused(tmp_path, rows):
+    with pytest.raises(InputError, match="line 2: a quote"):
+        read_vaers(pack(tmp_path, OLD | {"VAX": "VAERS_ID,VAX_TYPE,VAX_NAME\n" + rows}))
+
+
+def test_damaged_zips_are_refused(tmp_path):
+    ids = np.random.default_rng(1).integers(10**9, size=300_000)
+    path = pack(tmp_path, OLD | {"DATA": "VAERS_ID,SEX\n" + "".join(f"{n},F\n" for n in ids)})
+    whole = path.read_bytes()
+
+    for damaged in (whole[: len(whole) // 2], whole[:-5000] + bytes(50) + whole[-4950:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="cut off"):
+            read_vaers(path)
+
+
+def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 50)
+
+    with pytest.raises(InputError, match="which is the limit"):
+        read_vaers(pack(tmp_path, FOLLOWED_UP))
+
+
+# Reports, report-terms, report-vaccines and triples; then F, M, U and deaths.
+@pytest.mark.parametrize(
+    ("name", "primary_only", "sizes", "people"),
+    [
+        ("format_35col/1990", False, (2104, 6176, 2789, 7966), (1154, 781, 169, 77)),
+        ("format_35col/1999", False, (12112, 41334, 20047, 67824), (6487, 4830, 795, 144)),
+        ("format_35col/2006", False, (17313, 59663, 31348, 107332), (9354, 6949, 1010, 123)),
+        ("early_2021/2021", False, (2946, 16243, 2982, 16523), (1882, 877, 187, 456)),
+        ("format_2025_order/1990", False, (2102, 6259, 2794, 8104), None),
+        ("format_2025_order/1991", False, (10049, 29856, 16812, 50590), None),
+        ("format_2025_order/1998", False, (10167, 33897, 16416, 55011), None),
+        ("format_2025_order/1999", False, (12450, 43335, 20631, 71570), None),
+        ("format_2025_order/2025", False, (34052, 112097, 43284, 145172), None),
+        ("format_2025_order/1990", True, (2102, 6171, 2787, 7961), (1153, 780, 169, 76)),
+        ("format_2025_order/1991", True, (9933, 29199, 16656, 49548), (5306, 3731, 896, 160)),
+        ("format_2025_order/1998", True, (9949, 32602, 15995, 52596), (5644, 3583, 722, 132)),
+        ("format_2025_order/1999", True, (12123, 41369, 20063, 67875), (6491, 4837, 795, 144)),
+        ("format_2025_order/2025", True, (33903, 109967, 43000, 141842), None),
+    ],
+)
+def test_known_sizes(shared, name, primary_only, sizes, people):
+    (path,) = (shared / "data/vaers").glob(f"{name}*.zip")
+
+    reports = read_vaers(path, primary_only=primary_only, keep_incomplete=True)
+
+    table = reports.table
+    assert (
+        len(table),
+        reports.event_matrix.nnz,
+        reports.product_matrix.nnz,
+        len(reports.to_frame()),
+    ) == sizes
+    assert people is None or (*table["sex"].value_counts(sort=False), table["died"].sum()) == people
+    assert not any("skipped" in note for note in reports.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "reports_with"),
+    [
+        ("format_35col/1990", (363, 24), {"Pyrexia": 647, "DTP": 884}),
+        ("format_35col/1999", (794, 38), {"Pyrexia": 2581, "VARCEL": 2644}),
+        ("format_35col/2006", (1718, 56), {"Pyrexia": 3308, "MMR": 3391}),
+        ("early_2021/2021", (1827, 28), {"COVID19": 2820}),
+        ("format_2025_order/2025", None, {"COVID19": 8738}),
+    ],
+)
+def test_known_labels(shared, name, labels, reports_with):
+    reports = read_vaers((shared / "data/vaers").glob(f"{name}*.zip"), keep_incomplete=True)
+
+    assert labels in (None, (len(reports.events), len(reports.products)))
+    assert (
+        reports_with.items()
+        <= (event_totals(reports) | totals(reports.products, reports.product_matrix)).items()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "no_stated_age"),
+    [
+        ("format_35col/1990", 2104, 244),
+        ("format_35col/1999", 12112, 1049),
+        ("format_35col/2006", 17313, 1572),
+        ("early_2021/2021", 2946, 597),
+        ("format_2025_order/1990", 2214, 244),
+        ("format_2025_order/1991", 10287, 1318),
+        ("format_2025_order/1998", 10533, 926),
+        ("format_2025_order/1999", 12944, 1051),
+    ],
+)
+def test_ages_agree_with_plain_pandas(shared, name, rows, no_stated_age):
+    path = shared / f"data/vaers/{name}VAERSData.zip"
+    with zipfile.ZipFile(path) as archive:
+        data = pd.read_csv(archive.open(f"{name[-4:]}VAERSDATA.csv"), encoding="latin-1", low_memory=False)
+    primary = (data[data["ORDER"] == 1] if "ORDER" in data else data).sort_values("VAERS_ID")
+
+    reports = read_vaers(path, primary_only=True, keep_incomplete=True)
+
+    assert (len(data), primary["AGE_YRS"].isna().sum()) == (rows, no_stated_age)
+    calculated = primary[["CAGE_YR", "CAGE_MO"]].sum(axis=1, min_count=1)
+    np.testing.assert_allclose(reports.table["age"], primary["AGE_YRS"].fillna(calculated))
+
+
+def test_known_overlaps(shared):
+    folder = shared / "data/vaers/format_2025_order"
+
+    assert len(read_vaers(folder.glob("199[01]*"))) == 2102 + 10049 - 109
+    assert len(read_vaers(folder.glob("199[89]*"))) == 10167 + 12450 - 262
+    assert len(read_vaers(shared / "data/vaers/format_35col/2006VAERSData.zip")) == 17300
