@@ -111,11 +111,12 @@ def read_adam(
     if (stopped := _stopped_subjects(people)) is not None:
         subjects["stopped"] = stopped
     trial = Trial(subjects, events, counted, emergent_only, log.set_aside)
-    if trial.timed:
-        log.count(
-            len(events) - len(trial.during_exposure()),
-            "Events that began after exposure ended, left out only where time at risk is used",
-        )
+    if trial.timed and (late := len(events) - len(trial.during_exposure())):
+        log.count(late, "Events that began after exposure ended, left out only where time at risk is used")
+        if late > len(events) / 5:
+            log.notes.append(
+                f"{column} is not how long subjects were watched: name that column as the exposure."
+            )
     return replace(trial, notes=tuple(log.notes))
 
 
@@ -265,8 +266,8 @@ def _outcomes(listing: Table, log: _Log) -> dict[str, Any]:
     if deaths:
         found["fatal"] = np.any(deaths, axis=0)
     if _recorded(listing, ("AEACN",)):
-        found["stopped"] = _matches(listing, "AEACN", r"(.* )?(withdrawn|discontinued)( permanently)?")
-        found["stopped"] &= ~_matches(listing, "AEACN", r".*\b(not|temporarily)\b.*")
+        stopped = _matches(listing, "AEACN", r"(.* )?(withdrawn|discontinued)( permanently)?")
+        found["stopped"] = stopped & ~_matches(listing, "AEACN", r".*\b(not|temporarily)\b.*")
     return found
 
 

@@ -11,7 +11,7 @@ from aestan.data.trial import Trial
 from aestan.data.trial_terms import KEYS
 from aestan.engine import Diagnostics, Record, provenance, resolve_seed
 from aestan.fit import Fit
-from aestan.report import Page
+from aestan.report import Page, format_number
 from aestan.safety import listings
 from aestan.safety.rate_fit import RateFit
 from aestan.safety.rate_model import RateModel
@@ -130,6 +130,7 @@ class SafetyFit(Fit):
             "terms": self.terms,
             "overview": listings.side_by_side(self.overview, ["category"]),
             "class_by_term": by_term.assign(whole_class=by_term["Term"] == listings.ANY_TERM),
+            "incidence": self.incidence.assign(out_of=self.incidence["denominator"].map(_trimmed)),
             "headers": {name: name for name in by_term},
         }
         return Page("aestan.safety", "safety.html", context)
@@ -178,6 +179,10 @@ class SafetyFit(Fit):
     def _own_tables(self) -> dict[str, pd.DataFrame]:
         timing = {name: getattr(self.timing, name) for name in _TIMING} if self.timing else {}
         return {name: getattr(self, name) for name in _LISTINGS} | timing
+
+
+def _trimmed(number: float) -> str:
+    return format_number(int(number) if number.is_integer() else number)
 
 
 def _tree(groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> xr.DataTree:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.data.text import listed
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
 from aestan.fit import Fit
-from aestan.report import Page
+from aestan.report import Page, format_number
 from aestan.safety import rate_plots
 from aestan.safety.posterior import QUANTILES, GammaRates, SampledRates
 from aestan.safety.predictive import log_log_line, pairs_of
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from aestan.safety.rate_model import RateModel
 
-_MISFIT = 0.01
+_MISFIT = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,25 @@ class RateFit(Fit):
             return GammaRates(observed["gamma_shape"].to_numpy(), observed["gamma_rate"].to_numpy())
         return SampledRates(self.idata["posterior"]["rate"].to_numpy().reshape(-1, len(observed)))
 
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know before quoting the rates."""
+        cautions = []
+        if self.model.family == "poisson":
+            cautions.append(
+                "The Poisson model gives all patients of an arm one rate. "
+                "If a few patients have many events, its intervals are too narrow."
+            )
+        if "p_values" in self.parts and len(misfits := self.p_values().query("misfit")):
+            crude = ", ".join(
+                f"{row.arm} {format_number(row.crude_rate)}" for row in self.summary().itertuples()
+            )
+            cautions.append(
+                f"The model fits poorly in {listed(misfits['arm'].unique())}: see the Bayesian p-values. "
+                f"Read its rates beside the crude ones ({crude})."
+            )
+        return cautions
+
     def summary(self) -> pd.DataFrame:
         """Return each arm's counts, rate, and ratio to the control: medians, with 95% intervals."""
         control, rates = self.arms.index(self.control), self.posterior
@@ -87,7 +107,8 @@ class RateFit(Fit):
             "prob_higher",
         ]
         counts = self.parts["observed"][["arm", "subjects", "with_event", "events", "exposure"]]
-        return pd.concat([counts.assign(unit=self.unit), pd.DataFrame(rows, columns=columns)], axis=1)
+        counts = counts.assign(unit=self.unit, crude_rate=counts["events"] / counts["exposure"])
+        return pd.concat([counts, pd.DataFrame(rows, columns=columns)], axis=1)
 
     def contrasts(self, margin: float = 1.0) -> pd.DataFrame:
         """Return the difference and ratio of the rates of every pair of arms.
@@ -191,7 +212,7 @@ class RateFit(Fit):
             "events": int(observed["events"].sum()),
             "subjects": int(observed["subjects"].sum()) or None,
         }
-        return self._settings() | counts
+        return self._settings() | counts | {"cautions": self.cautions}
 
     def page(self) -> Page:
         return Page("aestan.safety", "rates.html", {"rates": self})

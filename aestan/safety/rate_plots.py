@@ -80,7 +80,7 @@ def skellam(fit: RateFit, ax: Axes | None) -> Axes:
 
 
 def mean_variance(fit: RateFit, ax: Axes | None) -> Axes:
-    ax, groups = new_axes(ax, width=6), fit.mean_variance()
+    ax, groups = new_axes(ax), fit.mean_variance()
     shown = groups[groups["variance"] > 0]
     ax.set(xlabel="Mean count", ylabel="Variance")
     if shown.empty:
@@ -100,4 +100,4 @@ def mean_variance(fit: RateFit, ax: Axes | None) -> Axes:
     ax.set(xscale="log", yscale="log")
     ratio_axis(ax.xaxis)
     ratio_axis(ax.yaxis)
-    return legend(ax)
+    return legend(ax, loc="upper left", bbox_to_anchor=(1, 1))

@@ -12,7 +12,7 @@ import pandas as pd
 from aestan.data.trial_terms import KEYS
 from aestan.engine import Diagnostics, Record
 from aestan.fit import Fit
-from aestan.report import Page
+from aestan.report import Page, format_number
 from aestan.safety import term_plots
 from aestan.safety.classical import compare_risks
 from aestan.safety.posterior import QUANTILES
@@ -78,6 +78,16 @@ class TermFit(Fit):
         return self.summary().sort_values(
             ["prob_excess", "prob_above_margin"], ascending=False, ignore_index=True
         )
+
+    def for_readers(self) -> pd.DataFrame:
+        """Return `ranked` with the columns that a page adds: counts as fractions, and a flag at 0.95."""
+        table = self.ranked()
+        count, size = ("first_events", "time_at_risk") if self.model.exposure else ("with_event", "subjects")
+        for name, prefix in (("own", ""), ("control", "control_")):
+            table[name] = (
+                table[prefix + count].map(format_number) + "/" + table[prefix + size].map(format_number)
+            )
+        return table.assign(likely=table["prob_excess"] >= 0.95, points=100 * table["risk_difference"])
 
     def plot_risks(self, top: int = 25) -> Any:
         """Draw the dot-and-forest plot of the ``top`` commonest terms, and return its two axes."""

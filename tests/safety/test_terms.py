@@ -1,0 +1,141 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+from aestan import InputError, TermModel, read_adam, simulate_trial
+from aestan.engine import effective_size
+from aestan.safety.classical import compare_risks
+
+BENCHMARKS = Path(__file__).parents[2] / "scripts/benchmarks"
+SMALL = pd.DataFrame(
+    {
+        "body_system": ["p", "p", "q"] * 2,
+        "term": ["x", "y", "z"] * 2,
+        "arm": np.repeat(["Control", "Drug"], 3),
+        "with_event": [1, 0, 4, 5, 1, 2],
+        "subjects": np.repeat([10, 14], 3),
+        "time_at_risk": [9.0, 10.0, 7.0, 9.0, 14.0, 12.0],
+    }
+)
+
+
+def mean_and_error(draws):
+    draws = draws.astype(float)
+    return draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)) / np.sqrt(effective_size(draws, ranked=False))
+
+
+def draw_prior(rng, n, body):
+    """The model as the paper states it, indicators and all."""
+
+    def spread(*shape):
+        return rng.gamma(3, 1, shape) ** -0.5
+
+    def three_levels():
+        means = rng.normal(rng.normal(0, np.sqrt(10), (n, 1)), spread(n, 1), (n, 2))
+        return rng.normal(means[:, body], spread(n, 2)[:, body])
+
+    prob_null = rng.beta(*(1 + rng.exponential(size=(2, n, 1))), (n, 2))
+    return three_levels(), three_levels() * (rng.random((n, len(body))) > prob_null[:, body])
+
+
+@pytest.mark.parametrize("exposure", [False, True])
+def test_posterior_matches_importance_sampling_from_the_prior(exposure):
+    gamma, theta = draw_prior(np.random.default_rng(1), 10**6, [0, 0, 1])
+    eta, y = np.hstack([gamma, gamma + theta]), SMALL["with_event"].to_numpy()
+    normaliser = np.exp(eta) @ SMALL["time_at_risk"] if exposure else np.logaddexp(0, eta) @ SMALL["subjects"]
+    weights = special.softmax(eta @ y - normaliser)
+
+    effect = TermModel(exposure).fit(SMALL, seed=1).idata["posterior"]["effect"].to_numpy()[:, :, 0]
+
+    for quantity in (lambda x: x, lambda x: x > 0, lambda x: x == 0):
+        mean, error = mean_and_error(quantity(effect))
+        expected = weights @ quantity(theta)
+        own_error = np.sqrt(weights**2 @ (quantity(theta) - expected) ** 2)
+        np.testing.assert_array_less(abs(mean - expected), 4 * np.hypot(error, own_error))
+
+
+@pytest.fixture(scope="module")
+def berry(shared):
+    return TermModel().fit(shared / "data/trial/berry_2004.csv", seed=1)
+
+
+def test_berry_table_facts(berry):
+    table = berry.summary()
+
+    assert table[["with_event", "control_with_event"]].sum().tolist() == [412, 264]
+    assert table.query("fisher_p < 0.05")["fisher_p"].round(4).tolist() == [0.0289, 0.0025, 0.0209, 0.0388]
+    assert table["fisher_fdr"].min() == pytest.approx(40 * table["fisher_p"].min())
+    assert set(berry.ranked()["term"][:2]) == {"Irritability", "Rash"}
+    assert berry.diagnostics.ok
+
+
+def test_berry_table_agrees_with_jags(berry, shared, tmp_path):
+    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(rjags)"]).returncode:
+        pytest.skip("needs R with rjags")
+    TermModel().export_stan(shared / "data/trial/berry_2004.csv", tmp_path)
+    files = [BENCHMARKS / "safety_jags.R", BENCHMARKS / "safety_terms.jags", "data.json", "jags.bin"]
+    subprocess.run(["Rscript", *files, "10000", "1"], cwd=tmp_path, check=True)
+    jags = np.fromfile(tmp_path / "jags.bin").reshape(4, 10_000, 40)
+
+    ours = berry.idata["posterior"]["effect"].to_numpy()[:, :, 0]
+
+    for quantity in (lambda x: x, lambda x: x > 0, lambda x: x == 0):
+        (mean, error), (theirs, their_error) = mean_and_error(quantity(ours)), mean_and_error(quantity(jags))
+        np.testing.assert_array_less(abs(mean - theirs), 4 * np.hypot(error, their_error))
+
+
+def test_raised_terms_are_recovered_in_a_large_trial():
+    trial = read_adam(*simulate_trial(5000, terms=18, rate=2, dispersion=0, ratio=4, seed=2))
+
+    fit = TermModel(exposure=True, margin=3).fit(trial, seed=2)
+
+    table = fit.summary()
+    raised = table["term"].str.contains("raised")
+    truth = table["arm"].map({"Low dose": 2, "High dose": 4})[raised]
+    error = np.log(table["upper"] / table["lower"])[raised] / 3.92
+    assert fit.diagnostics.ok
+    assert (abs(np.log(table["rate_ratio"][raised] / truth)) < 3.5 * error).all()
+    assert table["prob_excess"][raised].min() > 0.95 > table["prob_excess"][~raised].max()
+    assert (table["prob_above_margin"] > 0.5).equals(raised & (table["arm"] == "High dose"))
+
+
+def test_the_unit_of_time_changes_nothing():
+    years, days = (
+        TermModel(exposure=True).fit(SMALL.assign(time_at_risk=SMALL["time_at_risk"] * k), seed=3).summary()
+        for k in (1, 365.25)
+    )
+
+    assert years["prob_excess"].equals(days["prob_excess"])
+
+
+def test_risk_difference_matches_newcombes_examples():
+    columns = ["with_event", "subjects", "control_with_event", "control_subjects"]
+    table = pd.DataFrame([[56, 70, 48, 80], [5, 56, 0, 29], [0, 10, 0, 20]], columns=columns).assign(arm="A")
+
+    limits = compare_risks(table)[["risk_difference_lower", "risk_difference_upper"]]
+
+    np.testing.assert_allclose(limits, [[0.0524, 0.3339], [-0.0381, 0.1926], [-0.1611, 0.2775]], atol=1e-4)
+
+
+def test_bad_requests_are_refused():
+    with pytest.raises(InputError, match="only arm"):
+        TermModel().fit(SMALL[:3])
+    with pytest.raises(InputError, match="time at risk"):
+        TermModel(exposure=True).fit(SMALL.drop(columns="time_at_risk"))
+    with pytest.raises(InputError, match="margin"):
+        TermModel(margin=0.05)
+
+
+def test_export_runs_under_plain_cmdstan(tmp_path, run_exported):
+    TermModel().export_stan(SMALL, tmp_path)
+
+    draws = run_exported(tmp_path)
+
+    assert json.loads((tmp_path / "data.json").read_text())["y_treated"] == [5, 1, 2]
+    assert draws["effect.1"].mean() > 0 > draws["effect.3"].mean()
