@@ -54,7 +54,7 @@ class Member:
                         yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
         except NotImplementedError:
             raise InputError(f"{self} is packed in a way that cannot be read. Unpack it first.") from None
-        except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.IsalError, struct.error) as error:
+        except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.IsalError, struct.error) as error:  # type: ignore[misc]
             raise InputError(f"{self} cannot be read; it may be damaged or cut off: {error}") from None
 
     def same_bytes(self, other: "Member") -> bool:

@@ -56,7 +56,7 @@ def read_grid(path: Path, score: Score) -> Grid:
         raise InputError(
             f"{path}, line {line}: the file is not UTF-8 text. Save it as 'CSV UTF-8' or xlsx."
         ) from None
-    except (OSError, EOFError, isal_zlib.IsalError, csv.Error, pa.ArrowException) as error:
+    except (OSError, EOFError, isal_zlib.IsalError, csv.Error, pa.ArrowException) as error:  # type: ignore[misc]
         raise InputError(f"{path} cannot be read; it may be damaged or cut off: {error}") from None
 
 

@@ -194,7 +194,8 @@ class Table:
             else:
                 whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
                 return numbers.astype("int64") if whole else numbers
-        return self.labels(column)
+        labels = self.labels(column)
+        return _join_sexes(labels) if header_key(column) in ("sex", "gender") else labels
 
     def _parse(self, column: str, parser: Callable[[pd.Index], Any], blank: Any = np.nan) -> Any:
         """Parse each distinct value once."""
@@ -211,6 +212,16 @@ class Table:
 
     def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
         return pd.Series(cells, index=self.frame.index, name=column, copy=False)
+
+
+def _join_sexes(labels: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Join ``Female`` with ``f``, and ``Male`` with ``m``, under the commoner spelling."""
+    spellings = labels.value_counts().index.astype("str")
+    commonest: dict[str, str] = {}
+    for spelling, sex in zip(spellings, map(values.known_sex, spellings), strict=True):
+        if sex is not None and commonest.setdefault(sex, spelling) != spelling:
+            labels = labels.where(labels != spelling, commonest[sex])
+    return labels.cat.remove_unused_categories()
 
 
 def find_column(columns: Iterable[str], name: str, where: str) -> str | None:
@@ -268,6 +279,8 @@ def read_table(
         found = next(filter(None, (find_column(frame.columns, n, name) for n in names)), None)
         if found is not None and (found == column or found not in spellings):
             frame = frame.rename(columns={found: column})
+            if header_key(found) != header_key(column):
+                notes.append(f"took the column {found!r} as {column}")
     sentences = tuple(f"{Path(name).name}: {note}." for note in grid.notes + notes)
     table = Table(frame, name, sentences, grid.unit, grid.comma_locale)
     for column in required:

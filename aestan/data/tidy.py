@@ -21,7 +21,7 @@ from aestan.data.text import counted, distinct, header_key, listed, merge_spelli
 from aestan.errors import InputError, suggest
 
 ALIASES: dict[str, tuple[str, ...]] = {
-    "report_id": ("vaers_id", "case_id", "primaryid", "report", "report_number", "id"),
+    "report_id": ("vaers_id", "case_id", "primaryid", "report_number", "safetyreportid"),
     "product": ("vaccine", "drug", "vax_type", "drugname", "medicine", "suspected_drug"),
     "event": EVENT_ALIASES,
     "age": ("age_yrs", "age_years"),
@@ -160,6 +160,13 @@ def _report_table(frame: pd.DataFrame, notes: list[str]) -> tuple[Any, pd.DataFr
 def _report_ids(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
     codes, ids = distinct(column)
     if isinstance(column.dtype, pd.CategoricalDtype) or not ids.str.isdigit().all():
+        if (rounded := ids.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")).any():
+            raise InputError(
+                f"The report id {ids[rounded][0]!r} was rounded by a spreadsheet, which merges "
+                "reports. Save the ids as text."
+            )
+        if ids.str.fullmatch(r"\d+(?:\.0)?").all():
+            ids = ids.str.removesuffix(".0")
         merged = merge_spellings(codes, ids)
         codes, order = pd.factorize(merged.codes)
         ids = merged.categories[order]

@@ -40,6 +40,8 @@ _SCHEMAS = {
         one_vocabulary=True,
     ),
 }
+_PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
+_MOST_BAD_DATES = 0.05
 _DATE = "%m/%d/%Y"
 
 
@@ -128,7 +130,8 @@ def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
     frame = raw.with_labels(frame, _SCHEMAS[table].labels)
     frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
     if table == "DATA":
-        return _patients(frame, "DOMESTIC" in period and "NON" in period), notes
+        patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
+        return patients, notes + _unreadable(member, frame, patients)
     if table == "SYMPTOMS":
         return _long_terms(frame), notes
     if blank := int(frame["product"].isna().sum()):
@@ -152,6 +155,24 @@ def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
         state=data["state"],
         foreign=raw.is_any(data["state"], "FR") | foreign_file,
     )
+
+
+def _unreadable(member: Member, data: pd.DataFrame, patients: pd.DataFrame) -> list[str]:
+    """Count the cells that are filled and yet could not be read."""
+    notes = []
+    for given, read in _PARSED.items():
+        lost = data[given].notna() & patients[read].isna()
+        if not lost.any():
+            continue
+        example = data[given][lost].iloc[0]
+        if given == "recvdate" and lost.mean() > _MOST_BAD_DATES:
+            raise InputError(
+                f"{member}: RECVDATE {example!r} is not MM/DD/YYYY. A spreadsheet may have rewritten "
+                "the dates; use the file as it was downloaded."
+            )
+        cells = counted(int(lost.sum()), "value")
+        notes.append(f"{member}: took {cells} of {given.upper()}, such as {example!r}, as unknown.")
+    return notes
 
 
 def _long_terms(symptoms: pd.DataFrame) -> pd.DataFrame:

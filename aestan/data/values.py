@@ -159,6 +159,12 @@ def parse_sex(values: pd.Index) -> NDArray[np.int8]:
     return _look_up(values, _SEX, problem).astype(np.int8)
 
 
+def known_sex(word: str) -> str | None:
+    """Return F or M if a word means one of them."""
+    code = _SEX.get(word.lower(), 2)
+    return SEXES[code] if code < 2 else None
+
+
 def _look_up(values: pd.Index, words: dict[str, Any], problem: str) -> NDArray[Any]:
     keys = fold(values)
     if (bad := ~keys.isin(list(words))).any():

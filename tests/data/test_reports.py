@@ -89,6 +89,12 @@ def test_ids_keep_leading_zeros_unless_that_is_ambiguous():
         read_reports(tidy(["007 A x", "7 A y"]))
 
 
+def test_ids_that_passed_through_a_spreadsheet():
+    assert list(read_reports(tidy(["7.0 A x", "7 A y"])).table["report_id"]) == ["7"]
+    with pytest.raises(InputError, match="rounded by a spreadsheet"):
+        read_reports(tidy(["1.23457E+11 A x"]))
+
+
 def test_several_tables_share_their_reports():
     first = tidy(["1 A x", "2 B x"], age=[20, 30], Site=["north", "south"], sex=["F", "M"])
     second = tidy(["2 B y", "3 b X"], site=["South", "south"]).astype({"report_id": int})

@@ -215,6 +215,16 @@ def test_types_are_inferred(saved):
     assert list(frame.dtypes.astype(str)) == ["int64", "float64", "category", "category", "category"]
 
 
+def test_spellings_of_sex_are_one_level():
+    frame = read_table(pd.DataFrame({"Sex": ["Female", "f", "Female", "m", "other"]})).typed()
+
+    assert list(frame["Sex"]) == ["Female", "Female", "Female", "m", "other"]
+
+
+def test_accents_do_not_split_a_label():
+    assert set(column("Barre\u0301", "Barre\u0301", "Barr\xe9").labels("x")) == {"Barr\xe9"}
+
+
 def test_a_slip_does_not_turn_numbers_into_categories():
     with pytest.raises(InputError, match="'4O' is not a number"):
         column("10", "20", "30", "4O").typed(["x"])

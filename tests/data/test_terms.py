@@ -19,7 +19,7 @@ def test_repeats_and_case_change_no_group():
     groups = read_groups(pd.DataFrame(rows, columns=["PT", "SOC"]))
 
     assert groups.to_numpy().tolist() == PAIRS
-    assert "1 row with no event or no group" in groups.attrs["notes"][0]
+    assert "1 row with no event or no group" in groups.attrs["notes"][-1]
 
 
 def test_groups_from_a_mapping():

@@ -183,6 +183,11 @@ def test_an_open_quote_is_refused(tmp_path, rows):
         read_vaers(pack(tmp_path, OLD | {"VAX": "VAERS_ID,VAX_TYPE,VAX_NAME\n" + rows}))
 
 
+def test_dates_rewritten_by_a_spreadsheet_are_refused(tmp_path):
+    with pytest.raises(InputError, match="'13/01/2021' is not MM/DD/YYYY"):
+        read_vaers(pack(tmp_path, OLD | {"DATA": "VAERS_ID,RECVDATE\n3,13/01/2021\n"}))
+
+
 def test_damaged_zips_are_refused(tmp_path):
     ids = np.random.default_rng(1).integers(10**9, size=300_000)
     path = pack(tmp_path, OLD | {"DATA": "VAERS_ID,SEX\n" + "".join(f"{n},F\n" for n in ids)})
