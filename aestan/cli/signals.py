@@ -1,0 +1,164 @@
+"""``aestan signals``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aestan.cli import sources
+from aestan.cli.options import Draws, Out, Seed, split_commas
+from aestan.cli.results import print_table, write_results
+from aestan.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from aestan.signals import SignalFit, SignalModel
+
+_ROWS = 20
+
+
+def _option(text: str, metavar: str | None = None, *flags: str) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar)
+
+
+def signals(
+    files: sources.Files,
+    target: Annotated[list[str], _option("The product of interest. Repeatable.", "P")],
+    comparator: Annotated[
+        list[str] | None, _option("By default all other products. Repeatable.", "P")
+    ] = None,
+    min_age: Annotated[float | None, _option("In years. Drops reports of unknown age.")] = None,
+    max_age: Annotated[float | None, _option("In years. Drops reports of unknown age.")] = None,
+    sex: Annotated[list[str] | None, _option("Keep only these of F, M and U.", "F,M")] = None,
+    start: Annotated[str | None, _option("The first report date.", "YYYY-MM-DD")] = None,
+    end: Annotated[str | None, _option("The last report date.", "YYYY-MM-DD")] = None,
+    target_start: Annotated[str | None, _option("Drop earlier target reports.", "YYYY-MM-DD")] = None,
+    serious: Annotated[
+        bool | None, _option("Keep only these reports.", None, "--serious/--not-serious")
+    ] = None,
+    adjust: Annotated[list[str] | None, _option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
+    continuous: Annotated[list[str] | None, _option("Adjust for these as numbers.", "COLUMNS")] = None,
+    age_bands: Annotated[str | None, _option("Where bands start. By default 18,30,65.", "AGES")] = None,
+    min_reports: Annotated[int | None, _option("Reports that an event needs: 3, or 5 with --paper.")] = None,
+    paper: Annotated[bool, _option("The paper's cohort, regression and priors.", None, "--paper")] = False,
+    negative_controls: Annotated[Path | None, _option("A table with a column event.", "FILE")] = None,
+    controls_exceeded: Annotated[
+        int | None, _option("Controls that a signal must exceed. By default all.")
+    ] = None,
+    empirical_null: Annotated[
+        bool, _option("Judge by a null fitted to the controls.", None, "--empirical-null")
+    ] = False,
+    probability: Annotated[float, _option("The probability that a signal must pass.")] = 0.9,
+    ror: Annotated[float, _option("Without controls: the ROR that a signal must exceed.")] = 2.0,
+    times_median: Annotated[float, _option("Without controls: and this multiple of the median ROR.")] = 2.0,
+    groups: Annotated[Path | None, _option("A table of event and group, or mdhier.asc.", "FILE")] = None,
+    all_classes: Annotated[
+        bool, _option("mdhier.asc: use secondary classes too.", None, "--all-classes")
+    ] = False,
+    baselines: Annotated[bool, _option("Compare with the independent priors.", None, "--baselines")] = False,
+    prior: Annotated[
+        list[str] | None,
+        _option("A hyperparameter, as components=8; precision=0.1 for no mixture.", "NAME=VALUE"),
+    ] = None,
+    draws: Draws = None,
+    seed: Seed = None,
+    out: Out = None,
+    columns: sources.Columns = None,
+    primary_only: sources.PrimaryOnly = False,
+    by_manufacturer: sources.ByManufacturer = False,
+    roles: sources.Roles = None,
+    name_map: sources.NameMap = None,
+    exclude: sources.Exclude = None,
+    pool: sources.Pool = None,
+) -> None:
+    """Find the events that are reported more often with a product."""
+    from aestan.data.terms import read_groups
+    from aestan.signals import SignalModel, SignalRule
+
+    rule = SignalRule(probability, ror, times_median, controls_exceeded, empirical_null)
+    model = (SignalModel.paper if paper else SignalModel)(negative_controls=negative_controls, rule=rule)
+    model = _tuned(model, prior or [], draws)
+    pairs = read_groups(groups, not all_classes) if groups else None
+    reports = sources.load_reports(
+        files,
+        columns=columns,
+        primary_only=primary_only,
+        by_manufacturer=by_manufacturer,
+        roles=roles,
+        name_map=name_map,
+        exclude=exclude,
+        pool=pool,
+        show_notes=False,
+    )
+    cohort = reports.cohort(
+        target,
+        comparator,
+        min_age=min_age,
+        max_age=max_age,
+        sex=split_commas(sex),
+        start=start,
+        end=end,
+        target_start=target_start,
+        serious=serious,
+        adjust=split_commas(adjust),
+        continuous=split_commas(continuous),
+        age_bands=[_number("--age-bands", age) for age in split_commas(age_bands)] or None,
+        min_reports=min_reports,
+        paper=paper,
+    )
+    fit = model.fit(cohort, seed).including(pairs, baselines=baselines)
+    print_signals(fit)
+    write_results(fit, out, "signals", [*files, negative_controls, groups, name_map, pool])
+
+
+def print_signals(fit: SignalFit) -> None:
+    from aestan.signals.page import as_ratios
+
+    table, found = as_ratios(fit.summary()), len(fit.signals())
+    print_table(fit.cohort.attrition)
+    print("", *fit.notes, sep="\n")
+    print(f"\n{fit.cohort.n_target:,} target against {fit.cohort.n_comparator:,} comparator reports.")
+    print(f"Signals: {found:,} of {len(table):,} events. Rule: {fit.calls}.\n")
+    shown = [
+        "event",
+        "n_target",
+        "n_comparator",
+        "adjusted_ror",
+        "ror_from",
+        "ror_to",
+        "prob_signal",
+        "signal",
+    ]
+    print_table(table[shown].head(_ROWS), ["prob_signal"])
+    if fit.groups is not None:
+        print()
+        print_table(fit.enrichment().head(_ROWS // 2))
+    print("", *fit.warnings, sep="\n")
+
+
+def _tuned(model: SignalModel, settings: list[str], draws: int | None) -> SignalModel:
+    from dataclasses import asdict, replace
+
+    from aestan.signals import IndependentPrior
+    from aestan.signals.posterior import default_sampler
+
+    values: dict[str, Any] = {}
+    for setting in settings:
+        name, _, text = setting.partition("=")
+        number = _number(f"--prior {name}", text)
+        values[name] = int(number) if number.is_integer() else number
+    nuisance = values.pop("nuisance_precision", model.nuisance_precision)
+    prior = IndependentPrior() if "precision" in values else model.prior
+    for name in values.keys() - asdict(prior).keys():
+        raise InputError(f"This prior has no hyperparameter {name!r}.{suggest(name, asdict(prior))}")
+    prior = replace(prior, **values)
+    sampler = None if draws is None else replace(default_sampler(prior), draws=draws)
+    return replace(model, prior=prior, nuisance_precision=nuisance, sampler=sampler)
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} needs a number, got {text!r}.") from None

@@ -1,0 +1,86 @@
+"""A rule applied to posterior draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from aestan.data.cohort import Cohort
+from aestan.signals.controls import USED, Controls, EmpiricalNull, influence
+from aestan.signals.curves import Curves, Floats
+from aestan.signals.rules import SignalRule
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """Which events pass the bar in which draws. ``log_ror`` is (chain, draw, event)."""
+
+    log_ror: NDArray[Any]
+    cohort: Cohort
+    curves: Curves
+    rule: SignalRule
+    terms: Sequence[str] | None
+    seed: int
+
+    def __str__(self) -> str:
+        usable = len(self.controls.positions) if self.controls else 0
+        return self.rule.describe(int(self.curves.informative.sum()), usable)
+
+    @cached_property
+    def controls(self) -> Controls | None:
+        return None if self.terms is None else Controls.find(self.terms, self.cohort, self.curves, self.rule)
+
+    @cached_property
+    def null(self) -> EmpiricalNull:
+        assert self.controls
+        return EmpiricalNull.fit(self.curves[self.controls.positions])
+
+    @cached_property
+    def bar(self) -> Floats:
+        if self.controls is None:
+            return self.rule.bar_without_controls(self.log_ror[..., self.curves.informative])
+        return (
+            self.null.bar(self._uniform)
+            if self.rule.empirical_null
+            else self.controls.bar(self.log_ror, self.rule)
+        )
+
+    @cached_property
+    def passed(self) -> NDArray[np.bool_]:
+        # An event with no data of its own only echoes the prior, and a control is null by definition.
+        eligible = self.curves.informative & ~self.is_control
+        return (self.log_ror > self.bar[..., None]) & eligible
+
+    @cached_property
+    def probability(self) -> Floats:
+        return self.passed.mean(axis=(0, 1))
+
+    @property
+    def signal(self) -> NDArray[np.bool_]:
+        return self.probability > self.rule.probability
+
+    @property
+    def is_control(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(len(self.curves)), self.controls.positions if self.controls else [])
+
+    @cached_property
+    def control_table(self) -> pd.DataFrame:
+        """Every control asked for, with the influence of those used."""
+        assert self.controls
+        table, positions = self.controls.table, self.controls.positions
+        if self.rule.empirical_null:
+            bars = np.stack([self.null.bar(self._uniform, each) for each in range(len(positions))], axis=-1)
+        else:
+            bars = self.controls.bars_without_each(self.log_ror, self.rule)
+        held = influence(self.log_ror, positions, bars, self.signal, self.rule.probability)
+        used = table.index[table["status"] == USED]
+        table = table.join(held.set_axis(used).convert_dtypes(convert_floating=False))
+        return table.assign(dominates=table["dominates"].fillna(False).astype(bool))
+
+    @property
+    def _uniform(self) -> Floats:
+        return np.random.default_rng([self.seed, 1]).random(self.log_ror.shape[:2])

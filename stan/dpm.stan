@@ -1,0 +1,58 @@
+// The mixture of log reporting odds ratios, with every event's own parameters integrated out.
+// Whole-vector operations let the optimiser keep values and gradients in flat arrays:
+// stanc: --O1
+functions {
+#include functions/stick_breaking.stan
+}
+data {
+  int<lower=0> J;            // events; 0 draws from the prior
+  int<lower=2> G;            // grid nodes
+  vector[G] node;            // grid_centre + sinh(t), t in steps of grid_step
+  real grid_centre;
+  real<lower=0> grid_step;
+  matrix<lower=0>[J, G] W;   // each event's likelihood, integrated against each node's hat function
+#include functions/mixture_prior_data.stan
+}
+transformed data {
+  matrix[rows(stick_remainders(K)), K] members = stick_remainders(K);
+  matrix[rows(members), rows(members)] breaks = stick_breaks(members);
+  matrix[G, 3] basis = append_col(rep_vector(-0.5, G), append_col(node, -0.5 * square(node)));
+  row_vector[3] constant = [1, 0, 0];
+  row_vector[3] linear = [0, 1, 0];
+  row_vector[3] quadratic = [0, 0, 1];
+}
+parameters {
+  simplex[K] weight;
+  real bulk;  // where the heavy components lie, which the data fix far more tightly than the base
+  vector[K] deviation;
+  real<lower=0, upper=spread_max> spread;
+  real packed_log_rate;
+  vector[K] log_unit_precision;  // precision times rate
+}
+transformed parameters {
+  real base = bulk - spread * dot_product(square(weight), deviation) / dot_self(weight);
+  vector[K] component_mean = base + spread * deviation;
+  // The vague prior on the rate has a left tail hundreds of log units long; this packs it into a few.
+  real log_rate = packed_log_rate - exp(-4 - packed_log_rate);
+  // The grid cannot resolve a component narrower than its local spacing.
+  vector[K] component_variance = exp(log_rate - log_unit_precision)
+                                 + square(grid_step) * (1 + square(component_mean - grid_centre));
+}
+model {
+  target += sticks_lpdf(weight | stick_a, stick_b, members, breaks);
+  target += normal_lupdf(base | 0, base_sd);  // a shear of bulk, so no Jacobian
+  target += std_normal_lupdf(deviation);
+  target += uniform_lupdf(spread | 0, spread_max);
+  // Gamma priors on the log scale, with their Jacobians.
+  target += precision_shape * sum(log_unit_precision) - sum(exp(log_unit_precision));
+  target += rate_shape * log_rate - rate_rate * exp(log_rate) + log1p_exp(-4 - packed_log_rate);
+  if (J > 0) {
+    vector[K] slope = component_mean ./ component_variance;
+    matrix[K, 3] coefficients = (log(component_variance) + component_mean .* slope) * constant
+                                + slope * linear + inv(component_variance) * quadratic;
+    matrix[G, K] log_density = basis * coefficients';
+    vector[G] density = exp(log_density) * weight + 1e-100;
+    vector[J] marginal = W * density;
+    target += sum(log(marginal));
+  }
+}
