@@ -74,6 +74,14 @@ transformed data {
   for (k in 1 : K) {
     design[ : , k] = X[k];
   }
+  // Every pattern's base_counts, end to end.
+  int extra = zero == 2 || zero == 3;
+  array[C + N * extra] int counts = zeros_int_array(C + N * extra);
+  for (n in 1 : (size(first_cell) - 1)) {
+    for (cell in first_cell[n] : (first_cell[n + 1] - 1)) {
+      counts[cell + n * extra] = y[cell];
+    }
+  }
 }
 parameters {
   vector[F] theta;
@@ -96,24 +104,30 @@ model {
     }
     matrix[N, P] eta = linear_predictors(beta, design, first_column, column_coefficient,
                                          random_predictor, random_coefficient, offsets);
-    vector[C] log_p;
+    int terms = 0;
     for (n in 1 : N) {
       int from = first_cell[n];
       int to = first_cell[n + 1] - 1;
-      log_p[from : to] = count_log_pmf(base, zero, y[from : to], eta[n, 1], eta[n, min(2, P)],
-                                       eta[n, P]);
+      if (base == 7 || base == 8) {
+        // A wild trial step must not fill the memory with normalising sums.
+        array[2] int window = base_window(base, eta[n, 1], eta[n, 2]);
+        terms += (window[2] - window[1]) * (base == 7 ? 1 : 4);
+        if (terms > 40000000) {
+          reject("count_regression: the normalising sums have too many terms");
+        }
+      }
+      target += pattern_log_likelihood(base, zero, counts[(from + (n - 1) * extra) : (to + n * extra)],
+                                       weight[from : to], eta[n, 1], eta[n, min(2, P)], eta[n, P]);
     }
-    target += dot_product(weight, log_p);
   }
 }
 generated quantities {
   vector[task <= 2 ? F + Q : 0] coefficients;
   vector[G] scale = exp(log_scale_start + log_scale_unit .* scale_raw);
-  real log_likelihood = task == 2 || task == 3 ? 0 : not_a_number();
+  real log_likelihood;
   vector[task == 2 || task == 13 ? K : 0] score;
   matrix[task == 2 ? K : 0, task == 2 ? K : 0] information;
-  matrix[task == 3 ? N : 0, P] row_score;
-  matrix[task == 3 ? N : 0, P * P] row_information;
+  matrix[task == 3 ? N : 0, 1 + P + P * P] derivatives;
   vector[task == 4 ? C : 0] log_pmf;
   matrix[task == 5 ? C : 0, 3] tails;
   matrix[task == 6 ? N : 0, 5] moments;
@@ -135,17 +149,13 @@ generated quantities {
       matrix[N, P] eta = linear_predictors(beta, design, first_column, column_coefficient,
                                            random_predictor, random_coefficient, offsets);
       int derived = task <= 3 || task == 13 ? N : 0;
-      matrix[derived, P] slopes = rep_matrix(0, derived, P);
-      matrix[derived, P * P] curvatures = rep_matrix(0, derived, P * P);
+      matrix[derived, 1 + P + P * P] parts = rep_matrix(0, derived, 1 + P + P * P);
       for (n in 1 : N) {
         int from = C > 0 ? first_cell[n] : 1;
         int to = C > 0 ? first_cell[n + 1] - 1 : 0;
         if (task <= 3) {
-          tuple(real, vector[P], matrix[P, P]) found = row_derivatives(base, zero, y[from : to],
-                                                                       weight[from : to], eta[n]);
-          log_likelihood += found.1;
-          slopes[n] = found.2';
-          curvatures[n] = to_row_vector(found.3);
+          parts[n] = pattern_derivatives(base, zero, base_counts(zero, y[from : to]),
+                                         weight[from : to], eta[n]);
         } else if (task == 4) {
           log_pmf[from : to] = log_pmf_at(base, zero, y[from : to], eta[n]);
         } else if (task == 5) {
@@ -168,16 +178,16 @@ generated quantities {
         } else {
           row_vector[P + 1] found = mean_and_slopes(base, zero, eta[n]);
           total += sum(weight[from : to]) * found[1];
-          slopes[n] = sum(weight[from : to]) * found[1] * found[2 : ];
+          parts[n, 2 : (P + 1)] = sum(weight[from : to]) * found[1] * found[2 : ];
         }
       }
       if (task == 2) {
-        (score, information) = coefficient_derivatives(design, first_column, slopes, curvatures);
+        log_likelihood = sum(parts[ : , 1]);
+        (score, information) = coefficient_derivatives(design, first_column, parts);
       } else if (task == 3) {
-        row_score = slopes;
-        row_information = curvatures;
+        derivatives = parts;
       } else if (task == 13) {
-        score = coefficient_derivatives(design, first_column, slopes, curvatures).1;
+        score = coefficient_derivatives(design, first_column, parts).1;
       }
     }
   }

@@ -29,10 +29,15 @@ vector base_log_pmf(int base, array[] int y, real a, real b, real c) {
   return zipf_log_pmf(y, a);
 }
 
+/** First and last count in the normalising sum of DPO or CMP. */
+array[] int base_window(int base, real a, real b) {
+  return base == 7 ? double_poisson_window(a, b) : com_poisson_window(a, b);
+}
+
 /** E[Y^k] for k = 1 .. 4 under the base distribution. */
 vector base_moments(int base, real a, real b, real c) {
   if (base == 7 || base == 8) {
-    array[2] int window = base == 7 ? double_poisson_window(a, b) : com_poisson_window(a, b);
+    array[2] int window = base_window(base, a, b);
     int terms = window[2] - window[1] + 1;
     array[terms] int y = linspaced_int_array(terms, window[1], window[2]);
     vector[terms] part = exp(base_log_pmf(base, y, a, b, c));
@@ -78,29 +83,57 @@ real log_positive_factor(int zero, real base_log_zero, real c) {
   return zero == 2 ? -log1m_exp(base_log_zero) : log1m_inv_logit(c) - log1m_exp(base_log_zero);
 }
 
+/** log P(Y = y), from the base's log probability of y and log_positive_factor. */
+real treat_zero(int zero, int y, real log_f, real log_factor, real c) {
+  if (y > 0 || zero == 1) {
+    return log_f + log_factor;
+  } else if (zero == 2) {
+    return negative_infinity();
+  }
+  return zero == 3 ? log_inv_logit(c) : log_sum_exp(log_inv_logit(c), log_f + log_factor);
+}
+
+/** The counts at which the base is needed: a hurdle or a truncation puts a 0 in front. */
+array[] int base_counts(int zero, array[] int y) {
+  return zero == 2 || zero == 3 ? append_array({0}, y) : y;
+}
+
 /**
  * @param y Counts that share the predictors, in rising order
  * @return log P(Y = y) for each count, with all constants
  */
 vector count_log_pmf(int base, int zero, array[] int y, real a, real b, real c) {
-  if (zero == 1) {
-    return base_log_pmf(base, y, a, b, c);
-  }
-  vector[size(y) + 1] log_f = base_log_pmf(base, append_array({0}, y), a, b, c);
+  int extra = zero == 2 || zero == 3;
+  vector[size(y) + extra] log_f = base_log_pmf(base, base_counts(zero, y), a, b, c);
   real log_factor = log_positive_factor(zero, log_f[1], c);
   vector[size(y)] log_p;
   for (i in 1 : size(y)) {
-    if (y[i] > 0) {
-      log_p[i] = log_f[i + 1] + log_factor;
-    } else if (zero == 2) {
-      log_p[i] = negative_infinity();
-    } else if (zero == 3) {
-      log_p[i] = log_inv_logit(c);
-    } else {
-      log_p[i] = log_sum_exp(log_inv_logit(c), log_f[1] + log_factor);
-    }
+    log_p[i] = treat_zero(zero, y[i], log_f[i + extra], log_factor, c);
   }
   return log_p;
+}
+
+/**
+ * The weighted sum of count_log_pmf. It assigns no vector, since CmdStan builds
+ * error messages at each such assignment, and they would double the run time.
+ *
+ * @param counts The result of base_counts
+ * @param log_f The base's log probabilities of those
+ */
+real count_log_likelihood(int zero, array[] int counts, data vector weight, vector log_f, real c) {
+  int extra = size(counts) - rows(weight);
+  real log_factor = log_positive_factor(zero, log_f[1], c);
+  real total = weight[1] * treat_zero(zero, counts[1 + extra], log_f[1 + extra], log_factor, c);
+  for (i in (2 + extra) : size(counts)) {
+    total = fma(weight[i - extra], treat_zero(zero, counts[i], log_f[i], log_factor, c), total);
+  }
+  return total;
+}
+
+/** The log-likelihood of one pattern's cells; counts is the result of base_counts. */
+real pattern_log_likelihood(int base, int zero, array[] int counts, data vector weight, real a,
+                            real b, real c) {
+  return count_log_likelihood(zero, counts, weight, base_log_pmf(base, counts, a, b, c), c);
 }
 
 /** E[Y^k] for k = 1 .. 4, then the factor on the base's positive counts. */

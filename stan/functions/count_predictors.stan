@@ -35,23 +35,23 @@ matrix linear_predictors(vector beta, data matrix design, array[] int first_colu
   return eta;
 }
 
-/** Score and observed information of the design's columns, from those of each pattern. */
+/** Score and observed information of the design's columns, from pattern_derivatives' rows. */
 tuple(vector, matrix) coefficient_derivatives(matrix design, array[] int first_column,
-                                              matrix slopes, matrix curvatures) {
-  int P = cols(slopes);
+                                              matrix parts) {
+  int P = size(first_column) - 1;
   vector[cols(design)] score = zeros_vector(cols(design));
   matrix[cols(design), cols(design)] information = diag_matrix(score);
   for (p in 1 : P) {
     int from = first_column[p];
     int to = first_column[p + 1] - 1;
     if (to >= from) {
-      score[from : to] = design[ : , from : to]' * slopes[ : , p];
+      score[from : to] = design[ : , from : to]' * parts[ : , 1 + p];
       for (q in 1 : p) {
         int left = first_column[q];
         int right = first_column[q + 1] - 1;
         if (right >= left) {
           information[from : to, left : right] = design[ : , from : to]'
-              * diag_pre_multiply(curvatures[ : , (p - 1) * P + q], design[ : , left : right]);
+              * diag_pre_multiply(parts[ : , 1 + p * P + q], design[ : , left : right]);
         }
       }
     }

@@ -23,41 +23,45 @@ int longest_table() {
   return 4194304;
 }
 
+/** One pattern's log-likelihood with predictors p and q moved by h; 0 names neither. */
+real moved_log_likelihood(int base, int zero, array[] int counts, data vector weight,
+                          row_vector eta, int p, int q, real h) {
+  int P = cols(eta);
+  int second = min(2, P);
+  return pattern_log_likelihood(base, zero, counts, weight, eta[1] + h * (p == 1 || q == 1),
+                                eta[second] + h * (p == second || q == second),
+                                eta[P] + h * (p == P || q == P));
+}
+
 /**
- * One row's log-likelihood, its gradient in eta and minus its Hessian. Five-point
- * differences leave an error near 1e-12 in the gradient and 1e-6 in the Hessian.
+ * One pattern's log-likelihood, then its gradient in eta, then minus its Hessian.
+ * Five-point differences leave errors near 1e-12 and 1e-6 in the last two.
  */
-tuple(real, vector, matrix) row_derivatives(int base, int zero, array[] int y, vector weight,
-                                            row_vector eta) {
+row_vector pattern_derivatives(int base, int zero, array[] int counts, data vector weight,
+                               row_vector eta) {
   int P = cols(eta);
   real h = 0.002;
-  real centre = dot_product(weight, log_pmf_at(base, zero, y, eta));
-  vector[P] score;
+  real centre = moved_log_likelihood(base, zero, counts, weight, eta, 0, 0, 0);
+  row_vector[1 + P + P * P] found;
   vector[P] bend;
-  matrix[P, P] information;
+  vector[4] change;
+  found[1] = centre;
   for (p in 1 : P) {
-    row_vector[P] moved = eta;
-    vector[4] change;
     for (k in 1 : 4) {
-      moved[p] = eta[p] + h * (k - 2 - (k <= 2));
-      change[k] = dot_product(weight, log_pmf_at(base, zero, y, moved)) - centre;
+      change[k] = moved_log_likelihood(base, zero, counts, weight, eta, p, 0, h * (k - 2 - (k <= 2)))
+                  - centre;
     }
-    score[p] = (change[1] - change[4] + 8 * (change[3] - change[2])) / (12 * h);
     bend[p] = change[2] + change[3];
-    information[p, p] = (change[1] + change[4] - 16 * bend[p]) / (12 * square(h));
+    found[1 + p] = (change[1] - change[4] + 8 * (change[3] - change[2])) / (12 * h);
+    found[1 + p * P + p] = (change[1] + change[4] - 16 * bend[p]) / (12 * square(h));
     for (q in 1 : (p - 1)) {
-      real joint = -2 * centre;
-      for (k in 1 : 2) {
-        moved = eta;
-        moved[p] += h * (2 * k - 3);
-        moved[q] += h * (2 * k - 3);
-        joint += dot_product(weight, log_pmf_at(base, zero, y, moved));
-      }
-      information[p, q] = (bend[p] + bend[q] - joint) / (2 * square(h));
-      information[q, p] = information[p, q];
+      real joint = moved_log_likelihood(base, zero, counts, weight, eta, p, q, h) - 2 * centre
+                   + moved_log_likelihood(base, zero, counts, weight, eta, p, q, -h);
+      found[1 + p * P + q] = (bend[p] + bend[q] - joint) / (2 * square(h));
+      found[1 + q * P + p] = found[1 + p * P + q];
     }
   }
-  return (centre, score, information);
+  return found;
 }
 
 /** The mean, then the gradient of its log in eta. */

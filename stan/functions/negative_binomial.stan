@@ -32,12 +32,13 @@ vector nbi_log_pmf(array[] int y, real log_mu, real log_sigma) {
   real sigma = exp(log_sigma);
   real spread = log1p_exp(log_mu + log_sigma);
   real slope = log_mu - spread;
-  vector[size(y)] log_p = rep_vector(-spread / sigma, size(y));
+  real log_zero = -spread / sigma;
+  vector[size(y)] log_p;
   for (i in 1 : size(y)) {
-    if (y[i] == 1) {
-      log_p[i] += slope;
-    } else if (y[i] > 1) {
-      log_p[i] += fma(y[i], slope, -lgamma(y[i] + 1)) + nbi_log_rising(y[i], sigma);
+    if (y[i] < 2) {
+      log_p[i] = y[i] == 0 ? log_zero : log_zero + slope;
+    } else {
+      log_p[i] = fma(y[i], slope, log_zero) + nbi_log_rising(y[i], sigma) - lgamma(y[i] + 1);
     }
   }
   return log_p;

@@ -1,0 +1,137 @@
+"""``aestan counts``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aestan.cli import sources
+from aestan.cli.options import Draws, Out, Seed, split_commas
+from aestan.cli.results import print_table, write_results
+from aestan.errors import InputError
+
+if TYPE_CHECKING:
+    from aestan.counts import CountFit
+    from aestan.counts.observations import CountData
+
+_Files = Annotated[
+    list[Path],
+    typer.Argument(
+        help="A table of counts; or reports (tidy or wide tables, VAERS or FAERS downloads), whose number of "
+        "events is the column aec.",
+        metavar="FILES...",
+        show_default=False,
+    ),
+]
+
+
+def counts(
+    files: _Files,
+    mu: Annotated[
+        str, typer.Option(metavar="FORMULA", help='The counts and the formula for mu: "aec ~ age + sex".')
+    ],
+    sigma: Annotated[str, typer.Option(metavar="FORMULA", help="The formula for sigma.")] = "~ 1",
+    nu: Annotated[str, typer.Option(metavar="FORMULA", help="The formula for nu.")] = "~ 1",
+    family: Annotated[
+        str, typer.Option(help="A gamlss name, such as ZANBI, ZAPIG, NBI, PO or ZTNBI.")
+    ] = "ZANBI",
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="ml|nuts", help="By default ml, or nuts if there are random intercepts."),
+    ] = None,
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="Frequency weights.")] = None,
+    reference: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=LEVEL", help="A factor's reference level. Repeatable.")
+    ] = None,
+    select: Annotated[
+        str | None, typer.Option(metavar="forward|backward|both", help="Choose among the formulas' terms.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="TERMS", help="With --select: terms that stay in.")
+    ] = None,
+    rank_families: Annotated[
+        bool, typer.Option("--rank-families", help="Also fit and rank every family.")
+    ] = False,
+    criterion: Annotated[
+        str | None,
+        typer.Option(metavar="aic|bic", help="By default bic for --select and aic for --rank-families."),
+    ] = None,
+    draws: Draws = None,
+    seed: Seed = None,
+    out: Out = None,
+    columns: sources.Columns = None,
+    primary_only: sources.PrimaryOnly = False,
+    by_manufacturer: sources.ByManufacturer = False,
+    roles: sources.Roles = None,
+    name_map: sources.NameMap = None,
+    exclude: sources.Exclude = None,
+    pool: sources.Pool = None,
+) -> None:
+    """Model counts, such as the number of events in a report."""
+    from dataclasses import replace
+
+    from aestan.counts import CountModel
+
+    model = CountModel(mu, sigma, nu, family, weights, dict(map(_reference_level, reference or ())))
+    nuts = model.uses_nuts(method)
+    for option, given, needs, met in (
+        ("--draws", draws is not None, "--method nuts", nuts),
+        ("--keep", keep, "--select", select),
+        ("--criterion", criterion, "--select or --rank-families", select or rank_families),
+    ):
+        if given and not met:
+            raise InputError(f"{option} needs {needs}.")
+    if draws is not None:
+        model = replace(model, sampler=replace(model.nuts, draws=draws))
+    reading: dict[str, Any] = {
+        "columns": columns,
+        "primary_only": primary_only,
+        "by_manufacturer": by_manufacturer,
+    }
+    reading |= {"roles": roles, "name_map": name_map, "exclude": exclude, "pool": pool}
+    rows = model.observe(_read(files, reading))
+    comparisons = {}
+    if select:
+        fit = model.select(rows, select, (criterion or "bic").lower(), keep=split_commas(keep), seed=seed)
+        model, comparisons = fit.model, dict(fit.comparisons)
+    if rank_families:
+        comparisons["families"] = model.rank_families(rows, criterion=(criterion or "aic").lower())
+    if nuts or not select:
+        fit = model.fit(rows, method, seed)
+    fit = replace(fit, comparisons={**fit.comparisons, **comparisons})
+    _print(fit)
+    write_results(fit, out, "counts", [*files, name_map, pool], {"reading": reading})
+
+
+def _reference_level(given: str) -> tuple[str, str]:
+    column, _, level = given.partition("=")
+    if not level.strip():
+        raise InputError(f"--reference takes COLUMN=LEVEL, such as sex=F; got {given!r}.")
+    return column.strip(), level.strip()
+
+
+def _read(files: list[Path], reading: dict[str, Any]) -> "CountData":
+    """Return one table as it is, for the model to read; anything else must be reports."""
+    from aestan.data.sources import file_kind
+
+    if len(files) == 1 and not any(reading.values()) and file_kind(files) == "tables":
+        return files[0]
+    return sources.load_reports(files, show_notes=False, **reading)
+
+
+def _print(fit: "CountFit") -> None:
+    print(
+        f"{fit.model.family} model of {fit.model.response}, {fit.n:,} observations: {'; '.join(fit.model.equations())}\n"
+    )
+    print_table(fit.summary().drop(columns="z", errors="ignore"), ["p_value"])
+    if len(fit.ratios):
+        print("\nRatios of expected counts:\n")
+        print_table(fit.ratios.drop(columns="at_boundary"))
+    if "families" in fit.comparisons:
+        print("\nThe best families:\n")
+        print_table(fit.comparisons["families"].head(5).drop(columns="n"))
+    print(
+        f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}."
+    )
+    for note in fit.notes:
+        print("".join(letter if letter.isprintable() else " " for letter in note))

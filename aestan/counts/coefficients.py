@@ -1,0 +1,170 @@
+"""Tables of coefficients and terms, with what is not an ordinary estimate named."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr, ndtri
+
+from aestan.counts.encoding import Label
+from aestan.counts.estimates import tail_areas
+from aestan.counts.families import Parameter
+from aestan.data.text import listed
+from aestan.engine import effective_size, rhat
+
+if TYPE_CHECKING:
+    from aestan.counts.fit import CountFit
+
+_NUMBERS = ["estimate", "se", "lower", "upper"]
+_EXPLANATIONS = {
+    "boundary": "is at the boundary of its range, for all rows or some",
+    "separation": "is separated: some rows' counts are all at an extreme, such as all 0 or all 1",
+}
+
+
+def summary(fit: CountFit, level: float) -> pd.DataFrame:
+    problem, sampled = fit.problem, fit.method == "nuts"
+    labels = [problem.labels[position] for position in problem.fixed]
+    numbers = _posterior(fit.idata["posterior"]["beta"].to_numpy(), level) if sampled else _wald(fit, level)
+    table = _named(labels).join(numbers).assign(note=[_note(fit, label) for label in labels])
+    others = [table]
+    if sampled and problem.penalised:
+        scales = [label._replace(name=f"sd({label.term})") for label in problem.penalised]
+        others.append(_named(scales).join(_posterior(fit.idata["posterior"]["scale"].to_numpy(), level)))
+    for parameter in problem.family.names:
+        left_out = problem.encoder.collinear(parameter)
+        notes = [
+            f"collinear with {listed(kept)}" if kept else "collinear: always 0" for kept in left_out.values()
+        ]
+        others.append(pd.DataFrame({"parameter": parameter, "term": list(left_out), "note": notes}))
+    at_zero = [-np.inf if label.name == "Intercept" else np.nan for label in problem.unfitted]
+    others.append(_named(problem.unfitted).assign(estimate=at_zero, note="boundary: no zeros in the data"))
+    table = pd.concat([part for part in others if len(part)], ignore_index=True).fillna({"note": ""})
+    order = table["parameter"].map(fit.model.distribution.names.index)
+    return table.iloc[np.argsort(order, kind="stable")].reset_index(drop=True)
+
+
+def _named(labels: list[Label]) -> pd.DataFrame:
+    return pd.DataFrame({"parameter": [x.parameter for x in labels], "term": [x.name for x in labels]})
+
+
+def _wald(fit: CountFit, level: float) -> pd.DataFrame:
+    problem, estimates = fit.problem, fit.estimates
+    estimate = np.where(estimates.unbounded, np.nan, estimates.centre)
+    se = np.where(estimates.unbounded, np.nan, np.linalg.norm(estimates.root, axis=1))
+    for block in problem.design.blocks:
+        # A lone constant at its boundary has a side; among several coefficients the signs can be arbitrary.
+        lone = block.stop - block.start == 1 and problem.labels[block.start].name == "Intercept"
+        if lone and estimates.unbounded[block.start] and abs(estimates.centre[block.start]) > 7:
+            estimate[block] = np.copysign(np.inf, estimates.centre[block])
+    margin = ndtri(tail_areas(level)[1]) * se
+    numbers = dict(zip(_NUMBERS, (estimate, se, estimate - margin, estimate + margin), strict=True))
+    table = pd.DataFrame(numbers | {"z": estimate / se, "p_value": 2 * ndtr(-np.abs(estimate / se))})
+    return table.iloc[problem.fixed].reset_index(drop=True)
+
+
+def _posterior(draws: Any, level: float) -> pd.DataFrame:
+    limits = np.quantile(draws, tail_areas(level), axis=(0, 1))
+    numbers = dict(
+        zip(_NUMBERS, (draws.mean(axis=(0, 1)), draws.std(axis=(0, 1), ddof=1), *limits), strict=True)
+    )
+    return pd.DataFrame(numbers | {"ess": effective_size(draws), "rhat": rhat(draws)})
+
+
+def _unbounded(fit: CountFit) -> list[Label]:
+    return [fit.problem.labels[i] for i in fit.problem.fixed if fit.estimates.unbounded[i]]
+
+
+def _cause(fit: CountFit, parameter: Parameter) -> str:
+    """Mu running off with a shape parameter is a limit of the family; alone, it is separation."""
+    family, unbounded = fit.problem.family, _unbounded(fit)
+    own = [label for label in unbounded if label.parameter == parameter.name]
+    lone_constant = [label.name for label in fit.problem.labels if label.parameter == parameter.name] == [
+        "Intercept"
+    ]
+    shapes = {each.name for each in family.parameters if each.role in ("dispersion", "shape")}
+    with_shape = (
+        parameter.role == "location"
+        and own[0].name == "Intercept"
+        and any(label.parameter in shapes and label.name == "Intercept" for label in unbounded)
+    )
+    return "boundary" if parameter.name in shapes or lone_constant or with_shape else "separation"
+
+
+def _note(fit: CountFit, label: Label) -> str:
+    notes = []
+    if label in _unbounded(fit):
+        parameter = fit.problem.family.parameters[fit.problem.family.names.index(label.parameter)]
+        limit = "only the prior bounds it" if fit.method == "nuts" else "no finite estimate"
+        notes.append(f"{_cause(fit, parameter)}: {limit}")
+    if sharers := [
+        name for name, kept in fit.problem.encoder.collinear(label.parameter).items() if label.name in kept
+    ]:
+        notes.append(f"includes the effect of collinear {listed(sharers)}")
+    if label._replace(name="", kind="smooth") in fit.problem.penalised:
+        notes.append("slope of the smooth's straight-line part")
+    return "; ".join(notes)
+
+
+def cautions(fit: CountFit) -> list[str]:
+    """Return a sentence on each thing that keeps the estimates from being ordinary ones."""
+    problem, sentences = fit.problem, []
+    if problem.family != fit.model.distribution:
+        sentences.append(
+            f"The counts have no zeros, so {fit.model.distribution.names[-1]} sits at 0 and the model fitted is "
+            f"the {problem.family.title} ({problem.family.name}). Degrees of freedom: {fit.df:.4g} counting "
+            f"{fit.model.distribution.names[-1]}, as gamlss does, and {fit.df_free:.4g} without it."
+        )
+    for parameter in problem.family.parameters:
+        if names := [label.name for label in _unbounded(fit) if label.parameter == parameter.name]:
+            outcome = "Only the prior bounds" if fit.method == "nuts" else "There is no finite estimate of"
+            sentences.append(
+                f"{parameter.name} {_EXPLANATIONS[_cause(fit, parameter)]}. {outcome} {listed(names)}."
+            )
+        if names := list(problem.encoder.collinear(parameter.name)):
+            sentences.append(
+                f"Left out of {parameter.name} as collinear with other columns: {listed(names)}."
+            )
+    for factor, groups in fit.model.merged.items():
+        sentences.append(
+            f"The {len(groups):,} levels of {factor} are merged into {len(set(groups.values()))}. "
+            "Intervals and tests take those groups as given."
+        )
+    if "selection" in fit.comparisons:
+        sentences.append("The terms were chosen on these data; intervals and tests do not allow for that.")
+    return sentences
+
+
+def term_table(fit: CountFit) -> pd.DataFrame:
+    problem, estimates = fit.problem, fit.estimates
+    terms: dict[tuple[str, str], list[int]] = {}
+    for position, label in enumerate(problem.labels):
+        if label.name != "Intercept" or label.kind != "fixed":
+            terms.setdefault((label.parameter, label.term), []).append(position)
+    rows = []
+    for (parameter, term), group in terms.items():
+        statistic = np.nan
+        if (
+            fit.method == "ml"
+            and np.isin(group, problem.fixed).all()
+            and not estimates.unbounded[group].any()
+        ):
+            statistic = np.sum(np.linalg.lstsq(estimates.root[group], estimates.centre[group])[0] ** 2)
+        rows.append(
+            (parameter, term, estimates.effective[group].sum(), statistic, chdtrc(len(group), statistic))
+        )
+    return pd.DataFrame(rows, columns=["parameter", "term", "df", "wald", "p_value"])
+
+
+def random_effects(fit: CountFit, level: float) -> pd.DataFrame:
+    problem, draws = fit.problem, fit.estimates.draws
+    positions = [i for i, label in enumerate(problem.labels) if label.kind == "random"]
+    table = pd.DataFrame([problem.labels[i][:3] for i in positions], columns=["parameter", "term", "level"])
+    if draws is None or not positions:
+        return table.reindex(columns=[*table.columns, "n", *_NUMBERS])
+    n = sum(np.bincount(index, problem.weight, len(problem.labels)) for _, index in problem.design.random)
+    own = draws[:, positions]
+    numbers = own.mean(axis=0), own.std(axis=0, ddof=1), *np.quantile(own, tail_areas(level), axis=0)
+    return table.assign(n=np.take(n, positions).astype(int), **dict(zip(_NUMBERS, numbers, strict=True)))

@@ -1,0 +1,141 @@
+"""Probabilities, quantiles, draws and moments of any family, computed by its Stan log-pmf."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from aestan.counts.families import LARGEST_COUNT, Family, Floats, Ints, Parameter, find_family
+from aestan.counts.matrices import Cells, Design
+from aestan.counts.program import Task, ask
+from aestan.engine import resolve_seed
+from aestan.errors import InputError
+
+_NO_SHIFT = np.zeros(1)
+
+
+@dataclass(frozen=True, eq=False)
+class CountDistribution:
+    """A count family at given parameters, which may be arrays. Arguments broadcast against them.
+
+    Parameters
+    ----------
+    family : str
+        A name such as "ZANBI"; see `aestan.counts.FAMILIES`.
+    mu, sigma, nu : array_like
+        The family's parameters on their natural scale, as in gamlss. Zero's own probability may be 0.
+    """
+
+    family: str
+    mu: ArrayLike
+    sigma: ArrayLike | None = None
+    nu: ArrayLike | None = None
+    _family: Family = field(init=False, repr=False)
+    _predictors: Floats = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        family = find_family(self.family)
+        given = [name for name in ("mu", "sigma", "nu") if getattr(self, name) is not None]
+        if given != family.names:
+            raise InputError(f"{family.name} takes {', '.join(family.names)}; got {', '.join(given)}.")
+        linked = [_linked(each, getattr(self, each.name), family) for each in family.parameters]
+        object.__setattr__(self, "_family", family)
+        object.__setattr__(self, "_predictors", np.array(np.broadcast_arrays(*linked)))
+
+    def log_pmf(self, y: ArrayLike) -> Floats:
+        """Return log P(Y = y)."""
+        return self._ask(Task.LOG_PMF, _counts(y))
+
+    def pmf(self, y: ArrayLike) -> Floats:
+        """Return P(Y = y)."""
+        return np.exp(self.log_pmf(y))
+
+    def cdf(self, y: ArrayLike) -> Floats:
+        """Return P(Y <= y)."""
+        tails = self._ask(Task.TAILS, _counts(y))
+        return np.minimum(np.exp(np.logaddexp(tails[..., 0], tails[..., 1])), 1)
+
+    def sf(self, y: ArrayLike) -> Floats:
+        """Return P(Y > y), accurate far into the tail."""
+        return np.exp(self._ask(Task.TAILS, _counts(y))[..., 2])
+
+    def quantile(self, probability: ArrayLike) -> Floats:
+        """Return the least y with P(Y <= y) >= probability. Quantiles past 4,194,304 are refused."""
+        levels = np.asarray(probability, dtype=float)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError(f"A probability must be from 0 to 1, got {probability!r}.")
+        found = self._ask(Task.QUANTILES, np.where(levels == 1, 0, levels))
+        if np.isinf(found).any():
+            raise InputError(f"A quantile of this {self._family.name} lies past 4,194,304, the limit.")
+        return np.where(levels == 1, np.inf, found)[()]
+
+    def sample(self, size: int | tuple[int, ...] | None = None, seed: int | None = None) -> Ints:
+        """Return random counts, by default one for each set of parameters."""
+        shape = self._predictors.shape[1:] if size is None else size
+        return self.quantile(np.random.default_rng(resolve_seed(seed)).random(shape)).astype(np.int64)
+
+    def moments(self) -> pd.DataFrame:
+        """Return ``mean``, ``variance``, ``skewness``, ``excess_kurtosis`` and ``c``, a row for each set.
+
+        ``c`` is the factor by which the treatment of zero scales the base's positive probabilities. Where
+        a moment does not exist, the mean or variance is infinite and a ratio is missing.
+        """
+        design = Design.fixed_at(self._predictors.reshape(len(self._predictors), -1))
+        return moment_table(ask(Task.MOMENTS, self._family, design, _NO_SHIFT)[0])
+
+    def _ask(self, task: Task, values: Any) -> Floats:
+        predictors = self._predictors.reshape(len(self._predictors), -1)
+        sets = np.arange(predictors.shape[1]).reshape(self._predictors.shape[1:])
+        pattern, values = np.broadcast_arrays(sets, values)
+        if not values.size:
+            return np.zeros((*values.shape, 3) if task == Task.TAILS else values.shape)
+        cells, cell = Cells.collapse(pattern.ravel(), values.ravel(), np.ones(values.size))
+        if task == Task.QUANTILES:
+            cells = Cells(cells.pattern, np.zeros_like(cells.pattern), cells.y)
+        found = ask(task, self._family, Design.fixed_at(predictors), _NO_SHIFT, cells)[0]
+        return found[cell.reshape(values.shape)]
+
+
+def moment_table(raw: Floats) -> pd.DataFrame:
+    """Return the usual summaries from four raw moments and the factor c, a row for each pattern."""
+    mean, second, third, fourth, factor = raw.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = np.where(np.isinf(second), np.inf, np.maximum(second - mean**2, 0))
+        skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+        kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+        # Nearly constant counts leave a central moment nothing but the rounding of the raw one.
+        skewness[~(third < 1e11 * variance**1.5)] = np.nan
+        kurtosis[~(fourth < 1e11 * variance**2)] = np.nan
+    return pd.DataFrame(
+        {
+            "mean": mean,
+            "variance": variance,
+            "skewness": skewness,
+            "excess_kurtosis": kurtosis - 3,
+            "c": factor,
+        }
+    )
+
+
+def _linked(parameter: Parameter, given: Any, family: Family) -> Floats:
+    values, link = np.asarray(given, dtype=float), parameter.link
+    if parameter.role == "zero":
+        values = np.where(values == 0, 5e-324, values)
+    if (bad := ~((values > link.low) & (values < link.high))).any():
+        raise InputError(
+            f"{parameter.name} of {family.name} must lie between {link.low:g} and {link.high:g}, "
+            f"got {values[bad][0]:g}."
+        )
+    # Log odds this low give a probability of exactly 0.
+    return np.where(values == 5e-324, -800.0, link.apply(values))
+
+
+def _counts(y: ArrayLike) -> Ints:
+    values = np.asarray(y, dtype=float)
+    if (bad := ~((values >= 0) & (values <= LARGEST_COUNT) & (values == np.floor(values)))).any():
+        raise InputError(
+            f"A count must be a whole number from 0 to {LARGEST_COUNT:,}, got {values[bad][0]:g}."
+        )
+    return values.astype(np.int64)

@@ -1,0 +1,199 @@
+"""The rows that a model is fitted to: read, checked, and counted where they are set aside."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from aestan.counts.families import LARGEST_COUNT, Floats, Ints
+from aestan.counts.values import level_text
+from aestan.data.reports import Reports, read_reports
+from aestan.data.table import Source, Table, read_table
+from aestan.data.text import counted, header_key
+from aestan.data.tidy import ALIASES
+from aestan.errors import InputError
+
+CountData = Source | Reports | Table
+
+EVENTS_PER_REPORT = "aec"
+_LARGEST_TOTAL_WEIGHT = 1_000_000_000
+# How R, spreadsheets and databases write a missing cell. A product or event of such a name stays.
+_MISSING_LABELS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "<NA>")
+_NAMES = {header_key(name) for role in ("product", "event") for name in (role, *ALIASES[role])}
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Complete rows.
+
+    Attributes
+    ----------
+    frame : pandas.DataFrame
+        Covariates as floats or categories, indexed by each row's position in the input.
+    y, weight : array
+        Each row's count, and how many observations it stands for.
+    response, weights : str
+        The columns that those came from.
+    rows_read, rows_missing : int
+        Rows in the input, and those set aside for a missing value.
+    """
+
+    frame: pd.DataFrame = field(repr=False)
+    y: Ints = field(repr=False)
+    weight: Floats = field(repr=False)
+    response: str
+    weights: str | None
+    rows_read: int
+    rows_missing: int
+    notes: tuple[str, ...]
+
+    @property
+    def n(self) -> int:
+        return round(self.weight.sum())
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        return bool((self.y == 0).any())
+
+    def same_rows(self, other: "Observations") -> bool:
+        pairs = (self.frame.index, other.frame.index), (self.y, other.y), (self.weight, other.weight)
+        return all(np.array_equal(*pair) for pair in pairs)
+
+    def to_plain(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """Return JSON-able settings and tables, for a saved fit."""
+        settings = {
+            name: getattr(self, name)
+            for name in ("response", "weights", "rows_read", "rows_missing", "notes")
+        }
+        counts = pd.DataFrame({"y": self.y, "weight": self.weight, "row": self.frame.index})
+        return settings, {"counts": counts, "covariates": self.frame.reset_index(drop=True)}
+
+    @classmethod
+    def from_plain(cls, settings: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+        counts = tables["counts"]
+        frame = tables["covariates"].reindex(counts.index).set_axis(counts["row"].to_numpy())
+        notes = {"notes": tuple(settings["notes"])}
+        return cls(frame, counts["y"].to_numpy(), counts["weight"].to_numpy(), **settings | notes)
+
+
+def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
+    """Return a table's distinct rows in sorted order, and which one each row is."""
+    keys, size = np.zeros(len(frame), np.int64), 1
+    for _, column in frame.items():
+        codes, values = pd.factorize(column, sort=True)
+        if size * len(values) > 2**62:
+            keys, found = pd.factorize(keys, sort=True)
+            size = len(found)
+        keys, size = keys * len(values) + codes, size * len(values)
+    pattern, found = pd.factorize(keys, sort=True)
+    example = np.empty(len(found), np.int64)
+    example[pattern] = np.arange(len(frame))
+    return frame.iloc[example].reset_index(drop=True), pattern
+
+
+def as_table(data: CountData, columns: Sequence[str], response: str | None = None) -> Table:
+    """Return a table of counts. Reports, and tables of them, give a row a report with its count in ``aec``."""
+    if not isinstance(data, Reports):
+        table = data if isinstance(data, Table) else read_table(data, optional=columns)
+        if response is None or response in table or header_key(response) != EVENTS_PER_REPORT:
+            return table
+        if isinstance(data, Table) or not holds_reports(table):
+            return table
+        data = read_reports(data)
+    frame = data.events_per_report()
+    # The reader renames vaccine to product, and so on; a formula may use either name.
+    for name in columns:
+        for role, spellings in ALIASES.items():
+            if role in frame and name not in frame and header_key(name) in map(header_key, spellings):
+                frame[name] = frame[role]
+    return Table(frame, "the table of events per report", data.notes, unit="report")
+
+
+def holds_reports(table: Table) -> bool:
+    """Whether a table lists events, in the tidy or the wide layout."""
+    wide = (f"{stem}1" for stem in ("ae", "event", "symptom", "reaction", "pt"))
+    return any(name in table for name in ("event", *ALIASES["event"], *wide))
+
+
+def observe(data: CountData, response: str, columns: Sequence[str], weights: str | None) -> Observations:
+    """Read the rows that are complete in the given columns."""
+    names = [response, *columns, *([weights] if weights else [])]
+    table = as_table(data, names, response)
+    if response not in table and (holds_reports(table) or isinstance(data, Reports)):
+        raise InputError(
+            f"{table.name} has no column {response!r}. To model the number of events in a report, "
+            f"write {EVENTS_PER_REPORT} on the left of the formula."
+        )
+    y = _whole_numbers(table, response, LARGEST_COUNT)
+    weight = _whole_numbers(table, weights, _LARGEST_TOTAL_WEIGHT) if weights else np.ones(len(y))
+    frame = pd.DataFrame({name: _covariate(table, name) for name in columns}, index=pd.RangeIndex(len(y)))
+    gaps = {response: np.isnan(y), **{name: frame[name].isna().to_numpy() for name in columns}}
+    gaps |= {weights: np.isnan(weight)} if weights else {}
+    missing = np.any(list(gaps.values()), axis=0)
+    by_column = ", ".join(f"{name} {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+    notes = list(table.notes)
+    if missing.any():
+        notes.append(
+            f"Set aside {counted(missing.sum(), 'row')} of {len(y):,} with a missing value ({by_column})."
+        )
+    if (unweighted := ~missing & (weight == 0)).any():
+        notes.append(f"Set aside {counted(unweighted.sum(), 'row')} of weight 0.")
+    kept = ~(missing | unweighted)
+    if not kept.any():
+        raise InputError(f"{table.name} has no complete row. {notes[-1] if notes else ''}".strip())
+    if weight[kept].sum() > _LARGEST_TOTAL_WEIGHT:
+        raise InputError(f"The weights in {weights!r} sum to more than {_LARGEST_TOTAL_WEIGHT:,}, the limit.")
+    return Observations(
+        frame[kept],
+        y[kept].astype(np.int64),
+        weight[kept],
+        response,
+        weights,
+        len(y),
+        int(missing.sum()),
+        tuple(notes),
+    )
+
+
+def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
+    """Read rows to predict, typed like the fitted ones. A missing value is refused."""
+    if like.columns.empty and isinstance(data, pd.DataFrame):
+        return pd.DataFrame(index=data.index)
+    table = as_table(data, list(like.columns))
+    table = replace(table, name="the new rows") if isinstance(data, pd.DataFrame) else table
+    typed = {}
+    for name, fitted in like.items():
+        column = table.labels(str(name)) if fitted.dtype == "category" else table.numbers(str(name))
+        table.refuse(str(name), column.isna(), "stands where a value is needed to predict")
+        typed[name] = column.array
+    keeps_index = isinstance(data, pd.DataFrame) and len(data) == len(table)
+    if isinstance(data, pd.DataFrame) and not keeps_index:
+        raise InputError(f"Not all of the new rows can be predicted. {' '.join(table.notes)}")
+    return pd.DataFrame(typed, index=data.index if keeps_index else pd.RangeIndex(len(table)))  # type: ignore[union-attr]
+
+
+def _whole_numbers(table: Table, name: str, largest: int) -> Floats:
+    numbers = table.numbers(name, whole=True, minimum=0).to_numpy()
+    table.refuse(name, numbers > largest, f"is above the limit of {largest:,}")
+    return numbers
+
+
+def _covariate(table: Table, name: str) -> Any:
+    column = table.typed([name])[name]
+    if types.is_numeric_dtype(column.dtype):
+        numbers = column.to_numpy(float, na_value=np.nan)
+        table.refuse(name, np.isinf(numbers), "is not a finite number")
+        return numbers
+    if column.dtype.kind in "mM":
+        raise InputError(
+            f"Column {name!r} holds dates or times. Turn it into a number, such as days since a date."
+        )
+    labels = pd.Categorical(column)
+    labels = labels.rename_categories([level_text(level) for level in labels.categories]).as_unordered()
+    if table.unit != "line" or header_key(name) in _NAMES:
+        return labels
+    return labels.remove_categories([label for label in _MISSING_LABELS if label in labels.categories])

@@ -1,0 +1,216 @@
+"""Driving Stan's optimiser to a maximum, and judging the place where it stops."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+from scipy.special import logit, logsumexp
+
+from aestan.counts.families import Family, Floats, Parameter, Zero
+from aestan.counts.matrices import Cells, Design
+from aestan.counts.program import PROGRAM, Task, stan_data
+from aestan.engine import Job, optimize
+
+_ROUNDS = 8
+# With less to gain than this, one Newton step ends within rounding of the maximum.
+_SMALL_GAIN = 1e-5
+# A direction is flat when no predictor's standard error along it is below about 300.
+_FLAT = 1e-5
+_ILL_CONDITIONED = 1e4
+
+
+def optimiser_options(rough: bool) -> list[str]:
+    """Return CmdStan's options for a first run, or for one that starts near the top."""
+    options = ["algorithm=lbfgs", "history_size=30", "tol_rel_obj=1e3", "tol_rel_grad=1e-3"]
+    return [
+        *options,
+        f"tol_grad={1e-3 if rough else 1e-6}",
+        f"init_alpha={0.01 if rough else 0.5}",
+        "iter=300",
+    ]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Half the squared length of ``root @ coefficients - mean``, taken from the log-likelihood."""
+
+    root: Floats
+    mean: Floats
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place in the search's unit coordinates, with the likelihood's derivatives there."""
+
+    at: Floats
+    log_likelihood: float
+    score: Floats
+    information: Floats
+
+
+@dataclass(frozen=True)
+class Summit:
+    """A point, and the principal curvatures of the penalised log-likelihood there.
+
+    ``reach`` is the most that any linear predictor moves in a unit step along each direction.
+    """
+
+    point: Point
+    objective: float
+    curvatures: Floats
+    directions: Floats
+    slopes: Floats
+    reach: Floats
+    least_curvature: Floats
+
+    @property
+    def flat(self) -> Any:
+        return np.abs(self.curvatures) < self.least_curvature
+
+    @property
+    def converged(self) -> bool:
+        curvatures = np.maximum(self.curvatures, self.least_curvature)
+        # On the way to a boundary the gain is small too, but the Newton step stays long.
+        near = self.slopes**2 / 2 < curvatures * np.minimum(_SMALL_GAIN, 1e-3 * curvatures / self.reach**2)
+        level = np.abs(self.slopes) * self.reach < self.least_curvature
+        return bool(np.where(self.flat, level, near & (self.curvatures > 0)).all())
+
+    @property
+    def whitening(self) -> Floats:
+        return self.directions / np.sqrt(np.maximum(np.abs(self.curvatures), self.least_curvature))
+
+    def polished(self) -> "Summit":
+        """Return the summit one Newton step on."""
+        curved, point = ~self.flat, self.point
+        lengths = self.slopes[curved] / self.curvatures[curved]
+        move = self.directions[:, curved] @ lengths
+        score = point.score - point.information @ move
+        moved = Point(
+            point.at + move, point.log_likelihood + move @ (point.score + score) / 2, score, point.information
+        )
+        objective = self.objective + lengths @ self.slopes[curved] / 2
+        return replace(self, point=moved, objective=objective, slopes=np.where(curved, 0, self.slopes))
+
+
+class Search:
+    """Works in unit coordinates, in which each predictor's columns are orthonormal over the rows.
+
+    ``ridged`` marks the columns of smooths, which a penalty keeps apart even where the rows do not.
+    """
+
+    def __init__(self, family: Family, design: Design, cells: Cells, ridged: Any) -> None:
+        self.family, self.design, self.cells = family, design, cells
+        self.weight = cells.pattern_weight
+        self.n = self.weight.sum()
+        scaled = design.X * np.sqrt(self.weight / self.n)[:, None]
+        roots = [
+            np.linalg.qr(np.vstack([scaled[:, block], np.diag(ridged[block])[ridged[block]]]), mode="r")
+            for block in design.blocks
+            if block.stop > block.start
+        ]
+        root = block_diag(*roots)
+        self.to_coefficients: Floats = solve_triangular(root, np.eye(len(root)))
+        # Raw columns are mostly small integers, and quick to send; nearly collinear ones must go orthogonal.
+        if np.linalg.cond(root / np.linalg.norm(root, axis=0)) < _ILL_CONDITIONED:
+            self.sent, self.to_sent, self.from_sent = design, self.to_coefficients, np.eye(len(root))
+        else:
+            self.sent = replace(design, X=design.X @ self.to_coefficients)
+            self.to_sent, self.from_sent = np.eye(len(root)), self.to_coefficients
+
+    @cached_property
+    def flat_below(self) -> float:
+        """Rounding in Stan's differences grows with the counts and their weights."""
+        y = self.cells.y
+        return float(_FLAT + 1e-9 * np.linalg.norm(self.cells.weight * (1 + y * np.log1p(y))))
+
+    def start(self, attempt: int = 0) -> tuple[Floats, Floats]:
+        """Return constant predictors that suit the counts, and a first guess at the whitening."""
+        at, units = [], []
+        for p, (parameter, block) in enumerate(zip(self.family.parameters, self.design.blocks, strict=True)):
+            level, information = self._guess(parameter, self.design.offsets[p], attempt)
+            at.append(
+                level * (self.weight / self.n @ self.design.X[:, block]) @ self.to_coefficients[block, block]
+            )
+            units.append(np.full(self.design.widths[p], (self.n * information) ** -0.5))
+        return np.concatenate(at), np.diag(np.concatenate(units))
+
+    def _guess(self, parameter: Parameter, offset: Floats, attempt: int) -> tuple[float, float]:
+        """Return a predictor's level, less its offset, and one observation's information about it."""
+        cells, shift = self.cells, self.weight @ offset / self.n
+        if parameter.role == "zero":
+            share = cells.weight[cells.y == 0].sum() / self.n
+            share *= 0.5 / (1 + attempt) if self.family.zero == Zero.INFLATED else 1
+            return logit(share) - shift, share * (1 - share)
+        if parameter.role != "location":
+            return parameter.starts[attempt % len(parameter.starts)] - shift, 0.15
+        if self.family.base.least:
+            return -shift, 0.5
+        mean = cells.weight @ cells.y / self.n
+        level = np.log(mean * self.n) - logsumexp(offset, b=self.weight)
+        return level, mean / (1 + mean / 3) if self.family.base.mixes_poisson else mean
+
+    def data(self, at: Floats, whitening: Floats, penalty: Penalty, sent: bool = True) -> dict[str, Any]:
+        """Return Stan's data. With ``sent`` false, its coefficients are the model's own at any conditioning."""
+        design, to_stan = (self.sent, self.to_sent) if sent else (self.design, self.to_coefficients)
+        return stan_data(
+            Task.OPTIMISE,
+            self.family,
+            design,
+            self.cells,
+            F=len(at),
+            start=to_stan @ at,
+            whitening=to_stan @ whitening,
+            M=len(penalty.mean),
+            prior_root=penalty.root @ self.from_sent if sent else penalty.root,
+            prior_mean=penalty.mean,
+        )
+
+    def climb(self, at: Floats, whitening: Floats, penalty: Penalty) -> Summit | None:
+        """Optimise, whitening afresh each time Stan stops short. None if no point could be evaluated."""
+        best = None
+        for attempt in range(_ROUNDS):
+            point = self._optimise(at, whitening, penalty, rough=attempt == 0)
+            if point is None:
+                break
+            summit = self.survey(point, penalty)
+            if summit.converged and (attempt or not summit.flat.any()):
+                return summit.polished()
+            stuck = best is not None and summit.objective < best.objective + 1e-9
+            best, at, whitening = summit, point.at, summit.whitening
+            if stuck:
+                break
+        return best
+
+    def _optimise(self, at: Floats, whitening: Floats, penalty: Penalty, rough: bool) -> Point | None:
+        with Job.open(PROGRAM, self.data(at, whitening, penalty)) as job:
+            found = optimize(job, options=optimiser_options(rough)).values
+        if not all(np.isfinite(found.get(name, np.nan)).all() for name in ("log_likelihood", "information")):
+            return None
+        return Point(
+            at + whitening @ found["theta"],
+            float(found["log_likelihood"]),
+            self.to_sent.T @ found["score"],
+            self.to_sent.T @ found["information"] @ self.to_sent,
+        )
+
+    def survey(self, point: Point, penalty: Penalty) -> Summit:
+        root = penalty.root @ self.to_coefficients
+        excess = root @ point.at - penalty.mean
+        curvatures, directions = np.linalg.eigh(point.information + root.T @ root)
+        reach = self.reach(self.to_coefficients @ directions).max(axis=0)
+        return Summit(
+            point,
+            point.log_likelihood - excess @ excess / 2,
+            curvatures,
+            directions,
+            directions.T @ (point.score - root.T @ excess),
+            reach,
+            self.flat_below * reach**2,
+        )
+
+    def reach(self, moves: Floats) -> Floats:
+        """Return how far each column of coefficient changes moves each predictor, at most."""
+        changes = (self.design.change(p, moves) for p in range(len(self.design.widths)))
+        return np.array([np.maximum(change.max(axis=0), -change.min(axis=0)) for change in changes])
