@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _TAIL = 0.025
 _Z = float(special.ndtri(1 - _TAIL))
+# The variance of the log odds ratio of a table of four ones: no table without an empty cell has more.
+_LARGEST_VARIANCE = 4.0
 
 RULES = {
     "PRR": "PRR at least 2, its lower limit above 1, and at least 3 reports",
@@ -213,7 +215,7 @@ def _columns(intervals: dict[str, Interval]) -> dict[str, Floats]:
     }
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def _risk_ratio(tables: Tables) -> Interval:
     a, b, c, d = tables.a, tables.b, tables.c, tables.d
     above, below = a * (c + d), c * (a + b)
@@ -221,7 +223,7 @@ def _risk_ratio(tables: Tables) -> Interval:
     return _ratio(above, below, variance, (a + b) * (c + d) * (a + c), a + c)
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def _odds_ratio(
     above: Floats,
     below: Floats,
@@ -241,17 +243,18 @@ def _ratio(
 ) -> Interval:
     """Return above / below with Wald limits on the log scale, and no correction for empty cells.
 
-    An empty cell makes the ratio 0 or infinite, with one finite limit. That is the score limit
-    with the Clopper-Pearson multiplier in place of z squared, which is far too small when only a
-    few reports are `informative`.
+    Wald limits fail where a cell is empty, or all but empty in a pooled table. There, use Sato's score
+    limits, with the Clopper-Pearson multiplier in place of z squared, which is far too small when only
+    a few reports are `informative`.
     """
     estimate = above / below
     # An event in every report has no variance by this formula, and no limits.
     factor = np.exp(_Z * np.sqrt(np.where(variance > 0, variance, np.nan)))
     edge = score_variance * informative * np.expm1(-np.log(_TAIL) / informative)
-    zero, infinite = estimate == 0, np.isinf(estimate)
-    lower = np.select([zero, infinite], [0.0, above**2 / edge], estimate / factor)
-    upper = np.select([zero, infinite], [edge / below**2, np.inf], estimate * factor)
+    root = above * below + (edge + np.sqrt(edge * (edge + 4 * above * below))) / 2
+    wald = variance <= _LARGEST_VARIANCE
+    lower = np.where(wald, estimate / factor, above**2 / root)
+    upper = np.where(wald, estimate * factor, root / below**2)
     return estimate, lower, upper
 
 

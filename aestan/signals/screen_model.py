@@ -22,7 +22,7 @@ _COLUMNS = {
     "n_target": "int64",
     "n_comparator": "int64",
     **dict.fromkeys(["log_ror", "sd", "lower", "upper", "prob_signal"], "float64"),
-    "signal": "bool",
+    **dict.fromkeys(["signal", "informative", "bound"], "bool"),
     "ess": "float64",
     "rhat": "float64",
 }

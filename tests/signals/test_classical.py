@@ -92,6 +92,16 @@ def test_matched_pairs_with_one_kind_of_discordance_get_the_sign_test_limit():
     assert interval(row, "ror_mh") == pytest.approx([np.inf, share / (1 - share), np.inf])
 
 
+def test_one_case_in_a_barely_shared_stratum_does_not_hide_a_signal():
+    # R's Wald interval starts below 1 here; mantelhaen.test(..., exact = TRUE) starts at 5.82.
+    cohort = cohort_of((7, 400, 0, 1600), (0, 1, 1, 5000))
+
+    row = cohort_measures(cohort).iloc[0]
+
+    assert row["ror_mh"] == pytest.approx(5.6 * 5001)
+    assert row["ror_mh_lower"] == pytest.approx(5.82, rel=0.1)
+
+
 @pytest.mark.filterwarnings("error")
 def test_events_in_no_report_or_in_all_have_no_ratio_and_no_flag():
     measures = cohort_measures(cohort_of(([0, 10], 10, [0, 50], 50)))

@@ -1,0 +1,94 @@
+import json
+
+import pandas as pd
+import pytest
+
+ROWS = "1,A,x\n1,A,y\n1,A,z\n1,A,=1+1\n2,A,y\n3,B,x\n4,B,y\n5,B,y\n6,B,y\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "reports.csv"
+    path.write_text(f"report_id,product,event\n{ROWS}")
+    return path
+
+
+@pytest.fixture
+def no_cmdstan(tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.setenv("CMDSTAN", str(tmp_path / "empty"))
+
+
+def test_writes_every_measure_without_a_compiler(cli, table, tmp_path, no_cmdstan):
+    result = cli("screen", table, "--out", tmp_path / "out")
+
+    assert result.status == 0
+    summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
+    limits = {f"{name}{end}" for name in ("prr", "ror", "ic", "ebgm") for end in ("", "_lower", "_upper")}
+    assert {"n", "expected", *limits} <= set(summary)
+    assert summary.loc[("A", "y"), "prr"] == pytest.approx(4 / 3)
+    assert ("A", "'=1+1") in summary.index
+    run = json.loads((tmp_path / "out/run.json").read_text())
+    assert (run["n_reports"], run["n_pairs"]) == (6, 6)
+    assert run["files"] == ["products.csv", "report.html", "summary.csv"]
+    for place in (result.err, (tmp_path / "out/report.html").read_text("utf-8"), " ".join(run["notes"])):
+        assert "Too few pairs" in place
+
+
+def test_options_reach_the_screen(cli, table):
+    result = cli("screen", table, "--product", "a", "--exclude", "z")
+
+    assert "6 reports, 3 product-event pairs" in result.out
+    assert result.err.count("Excluded z") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--adjust", "age"], "age"), (["--product", "C"], "'C'"), (["--workers", 2], "--model")],
+)
+def test_bad_options_exit_with_2(cli, table, options, message):
+    result = cli("screen", table, *options)
+
+    assert result.status == 2
+    assert message in result.err
+
+
+def test_one_product_is_refused(cli, table, tmp_path):
+    table.write_text(table.read_text().replace("B", "A"))
+
+    result = cli("screen", table, "--out", tmp_path / "out")
+
+    assert result.status == 2
+    assert "more than one product" in result.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_model_without_a_toolchain_is_one_error(cli, table, no_cmdstan):
+    result = cli("screen", table, "--model")
+
+    assert result.status == 1
+    assert result.err.count("Error:") == 1
+    assert "CMDSTAN" in result.err
+
+
+def test_a_failed_product_exits_with_3_and_keeps_the_rest(cli, table, tmp_path, monkeypatch):
+    from aestan.signals.model import SignalModel
+
+    real = SignalModel.fit
+
+    def fit(model, cohort, seed):
+        if cohort.settings["target"] == ["B"]:
+            raise MemoryError("no room")
+        return real(model, cohort, seed=seed)
+
+    monkeypatch.setattr(SignalModel, "fit", fit)
+
+    result = cli("screen", table, "--model", "--workers", 2, "--seed", 1, "--out", tmp_path / "out")
+
+    assert result.status == 3
+    assert "gave no result for B" in result.out
+    summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
+    assert 0 < summary.loc[("A", "y"), "prob_signal"] < 1
+    assert summary.loc["B", "log_ror"].isna().all()
+    assert summary["ebgm"].notna().all()
+    assert "MemoryError: no room" in (tmp_path / "out/products.csv").read_text()
