@@ -103,6 +103,7 @@ data {
   array[R, K] int<lower=0> events;
   array[R] int<lower=1> patients;
   int<lower=0, upper=1> dispersion_by_arm;
+  vector<lower=0>[A] power;               // of each arm's negative binomial likelihood; 1 is plain
 
   // An arm's prior density is rate^(shape - 1) exp(-prior_rate rate) / (1 + rate)^damping,
   // unless it is pooled: then it is a gamma whose two parameters the pooled arms share.
@@ -140,11 +141,13 @@ transformed data {
   vector[C] log_exposure = log(exposure * ones_vector(K));
   vector[A] crude = log((arm_events + 0.5) ./ arm_exposure);
 
+  vector[C] powered_events = power[arm] .* cell_events;
+  vector[C] powered_patients = power[arm] .* cell_patients;
   int largest = family == NEGATIVE_BINOMIAL() ? max(total) : 0;
   matrix[D, largest] patients_with = rep_matrix(0, D, largest);
   for (r in 1:R) {
     if (largest > 0 && total[r] > 0) {
-      patients_with[slot[cell[r]], total[r]] += patients[r];
+      patients_with[slot[cell[r]], total[r]] += power[arm[cell[r]]] * patients[r];
     }
   }
 }
@@ -180,8 +183,8 @@ model {
   } else if (family == NEGATIVE_BINOMIAL()) {
     // nbi_log_pmf summed over patients, arranged so that a cell costs one logarithm.
     vector[D] sigma = exp(log_dispersion);
-    target += dot_product(cell_events, log_mu)
-              - dot_product(fma(cell_patients, inv(sigma)[slot], cell_events),
+    target += dot_product(powered_events, log_mu)
+              - dot_product(fma(powered_patients, inv(sigma)[slot], powered_events),
                             log1p_exp(log_mu + log_dispersion[slot]));
     for (d in 1:D) {
       for (y in 2:largest) {

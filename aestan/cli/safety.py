@@ -58,6 +58,10 @@ def safety(
     dispersion_by_arm: Annotated[
         bool, typer.Option("--dispersion-by-arm", help="Give each arm its own dispersion.")
     ] = False,
+    plain: Annotated[
+        bool,
+        typer.Option("--plain", help="Do not match the negative binomial's intervals to the data's spread."),
+    ] = False,
     compare: Annotated[
         bool, typer.Option("--compare", help="Rank the four families by cross-validation.")
     ] = False,
@@ -85,7 +89,7 @@ def safety(
         course_type=course_type,
         dispersion_by_arm=dispersion_by_arm,
     )
-    rates = RateModel(**of_rates, arm_priors=dict(map(_arm_prior, prior or [])))
+    rates = RateModel(**of_rates, robust=not plain, arm_priors=dict(map(_arm_prior, prior or [])))
     terms = TermModel(term_exposure, **_given(margin=margin))
     if draws is not None:
         rates = replace(rates, sampler=replace(rates.sampler, draws=draws))
@@ -102,7 +106,10 @@ def safety(
     elif adsl.suffix.lower() in (".xpt", ".sas7bdat"):
         raise InputError(f"{adsl} is a SAS data set. Give ADSL and then ADAE.")
     elif holds_terms(adsl):
-        _refuse(of_adam | of_exposure | of_rates | _given(prior=prior, compare=compare), "a table of terms")
+        _refuse(
+            of_adam | of_exposure | of_rates | _given(prior=prior, plain=plain, compare=compare),
+            "a table of terms",
+        )
         by_term = terms.fit(adsl, control=control, seed=seed)
         _show(None, by_term, by_term.notes)
         write_results(by_term, out, "safety", [adsl], facts)

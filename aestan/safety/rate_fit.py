@@ -155,12 +155,18 @@ class RateFit(Fit):
         return pd.DataFrame(rows, columns=columns)
 
     def parameters(self) -> pd.DataFrame:
-        """Return the median and 95% interval of the dispersion, course type ratios and learnt prior."""
+        """Return the dispersion, course type ratios, learnt prior and powers, with 95% intervals."""
         rows: list[Any] = []
         for name, draws in self.idata["posterior"].to_dataset().drop_vars("rate").items():
             levels = draws[draws.dims[2]].to_numpy() if draws.ndim > 2 else [""]
             limits = np.quantile(draws.to_numpy().reshape(-1, len(levels)), QUANTILES, axis=0)
             rows += zip([name] * len(levels), map(str, levels), *limits, strict=True)
+        observed = self.parts["observed"]
+        if "likelihood_power" in observed and (observed["likelihood_power"] != 1).any():
+            rows += [
+                ("likelihood_power", row.arm, row.likelihood_power, np.nan, np.nan)
+                for row in observed.itertuples()
+            ]
         return pd.DataFrame(rows, columns=["parameter", "level", "median", "lower", "upper"])
 
     def p_values(self) -> pd.DataFrame:

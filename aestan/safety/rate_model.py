@@ -17,6 +17,7 @@ from aestan.engine.loo import compare as rank
 from aestan.errors import InputError, suggest
 from aestan.files import StrPath
 from aestan.safety import rate_run
+from aestan.safety.calibration import likelihood_powers
 from aestan.safety.cells import PER, Cells
 from aestan.safety.predictive import mean_variance
 from aestan.safety.priors import JEFFREYS, Gamma
@@ -52,6 +53,9 @@ class RateModel:
         Use the type of course as a covariate.
     dispersion_by_arm : bool
         Give each arm its own dispersion.
+    robust : bool
+        Match the negative binomial's intervals to the spread that patients really show, in case their rates
+        are not gamma. False gives the plain posterior. Other families are always plain.
     method : {"auto", "nuts"}
         "auto" solves the plain Poisson model exactly, with no compiler.
     sampler : Sampler
@@ -65,6 +69,7 @@ class RateModel:
     hyperpriors: tuple[Gamma, Gamma] = (Gamma(1, 1), Gamma(0.1, 1))
     course_type: bool = False
     dispersion_by_arm: bool = False
+    robust: bool = True
     method: str = "auto"
     sampler: Sampler = field(default=Sampler(warmup=300, draws=2000), repr=False)
 
@@ -104,6 +109,8 @@ class RateModel:
             is_default = self.family == "negative_binomial"
             prior = "Exponential(1) on its square root" if is_default else "Normal(0, 1.5) on its logarithm"
             lines.append(f"Prior on {'each' if self.dispersion_by_arm else 'the shared'} dispersion: {prior}")
+        if self._calibrated:
+            lines.append("Each arm's likelihood is raised to the power that gives it the sandwich variance")
         if self.course_type:
             lines.append("Prior on each course type's log rate ratio: Normal(0, 2.5)")
         return "\n".join(lines)
@@ -154,7 +161,7 @@ class RateModel:
         counts, cells = self._prepare(data)
         if counts.totals_only:
             raise InputError("Totals by arm say nothing of dispersion, so families cannot be compared.")
-        models = [replace(self, family=family) for family in families]
+        models = [replace(self, family=family, robust=False) for family in families]
         seed = resolve_seed(seed)
         runs = {
             each.family: rate_run.run(each._stan_data(cells), cells, self.sampler, seed) for each in models
@@ -179,6 +186,10 @@ class RateModel:
             "sampler": Sampler(**saved["sampler"]),
         }
         return cls(**{**saved, **nested})
+
+    @property
+    def _calibrated(self) -> bool:
+        return self.robust and self.family == "negative_binomial"
 
     @property
     def _common_prior(self) -> Gamma | None:
@@ -211,6 +222,9 @@ class RateModel:
             "events": cells.events,
             "patients": cells.patients,
             "dispersion_by_arm": self.dispersion_by_arm,
+            "power": likelihood_powers(cells, self.dispersion_by_arm)
+            if self._calibrated
+            else np.ones(len(arms)),
             # The half-Cauchy is Jeffreys' prior damped by 1 / (1 + rate). Undamped, a negative binomial
             # could explain an arm with no events by a vast rate and a vaster dispersion.
             "prior_shape": np.array([(prior or JEFFREYS).shape for prior in priors], float),

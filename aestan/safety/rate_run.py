@@ -71,7 +71,7 @@ class Run:
     def observed(self) -> pd.DataFrame:
         """Return the counts by arm, with the posterior's parameters where it is a gamma."""
         if self.exact is None:
-            return self.cells.observed
+            return self.cells.observed.assign(likelihood_power=self.data["power"])
         return self.cells.observed.assign(
             gamma_shape=self.exact.shape, gamma_rate=self.exact.rate * self.cells.scale
         )

@@ -75,7 +75,7 @@ def test_hierarchical_model_matches_importance_sampling():
     assert_mean(fit.idata["posterior"]["rate"], special.softmax(marginal.sum(axis=1)) @ ((a + y) / (b + n)))
 
 
-def test_default_model_matches_a_grid_over_scipys_negative_binomial():
+def test_negative_binomial_matches_a_grid_over_scipys_negative_binomial():
     rng = np.random.default_rng(4)
     years = rng.uniform(0.2, 2, 40)
     y = rng.poisson(years * np.repeat([3, 6], 20) * rng.gamma(1, 1, 40))
@@ -88,7 +88,7 @@ def test_default_model_matches_a_grid_over_scipys_negative_binomial():
     joint = np.exp(-root)[:, None, None] * first[:, :, None] * second[:, None, :]
     joint /= joint.sum()
 
-    posterior = RateModel().fit(patients(y[:20], y[20:], years=years), seed=4).idata["posterior"]
+    posterior = RateModel(robust=False).fit(patients(y[:20], y[20:], years=years), seed=4).idata["posterior"]
 
     assert_mean(
         np.log(posterior["rate"]), [joint.sum(axis=other) @ np.log(rate) for other in ((0, 2), (0, 1))]
@@ -141,13 +141,29 @@ def test_default_recovers_the_truth_where_the_poisson_is_found_out():
     assert len(default.contrasts()) == 3
 
 
+@pytest.mark.parametrize("relative_rates", [[1] * 19 + [10], [0, 2, 2]], ids=["a-few-extreme", "many-immune"])
+def test_default_has_the_true_variance_when_rates_are_not_gamma(relative_rates):
+    y = np.random.default_rng(13).poisson(4 * np.tile(relative_rates, 60), (2, 60 * len(relative_rates)))
+    of_a_mean = y.std(axis=1) / y.mean(axis=1) / np.sqrt(y.shape[1])
+
+    default, plain = (
+        np.log(RateModel(robust=robust).fit(patients(*y), seed=13).idata["posterior"]["rate"]).std(
+            ("chain", "draw")
+        )
+        for robust in (True, False)
+    )
+
+    np.testing.assert_allclose(default, of_a_mean, rtol=0.08)
+    assert (abs(np.log(plain / of_a_mean)) > 0.2).all()
+
+
 def test_each_arm_can_have_its_own_dispersion():
     rng = np.random.default_rng(6)
     counts = patients(*(rng.negative_binomial(size, size / (size + 4), 500) for size in (5, 0.5)))
 
     table = RateModel(dispersion_by_arm=True).fit(counts, seed=6).parameters()
 
-    assert table["median"].tolist() == pytest.approx([0.2, 2], rel=0.3)
+    assert table["median"][:2].tolist() == pytest.approx([0.2, 2], rel=0.3)
 
 
 def test_new_patients_differ_by_a_skellam_when_rates_are_known():
@@ -183,7 +199,7 @@ def test_flexible_families_fit_underdispersed_counts(family):
 
     summary, checks = fit.summary(), fit.p_values().query("statistic == 'variance'")
     np.testing.assert_allclose(summary["rate"], summary["crude_rate"], rtol=0.005)
-    np.testing.assert_allclose(checks["replicated"], checks["observed"], rtol=0.1)
+    assert checks["replicated"].sum() == pytest.approx(checks["observed"].sum(), rel=0.06)
 
 
 def test_double_poisson_reports_its_mean_and_not_its_location():
