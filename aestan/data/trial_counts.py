@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.table import Source, Table, read_table
-from aestan.data.text import listed
+from aestan.data.text import header_key, listed
 from aestan.errors import InputError, suggest
 
 DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 PATIENT_YEAR = "patient-year"
 MOST_EVENTS = 100_000  # of one patient
 MOST_COURSE_TYPES = 50
+MOST_ARMS = 100
 
 ARM_NAMES = ("treatment", "group", "trt", "TRT01A", "TRTA")
 SUBJECTS_NAMES = ("patients", "n", "n_subjects", "n_patients")
@@ -79,9 +80,10 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
     -------
     EventCounts
     """
-    named = exposure not in ("auto", None)
+    named = None if exposure == "auto" else exposure
     aliases = {
-        name: [s for s in spellings if not named or s != exposure] for name, spellings in _ALIASES.items()
+        name: [each for each in spellings if header_key(each) != header_key(named)]
+        for name, spellings in _ALIASES.items()
     }
     table = read_table(source, ("arm", "events"), optional=list(_ALIASES)[2:], aliases=aliases)
     events = table.numbers("events", whole=True, minimum=0, blank=False)
@@ -97,7 +99,7 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
             rows["time"], time_unit = amounts, f"unit of {column}"
         else:
             rows["time"] = amounts * DAYS_IN[its_unit] / DAYS_IN["years"]
-    used = {*_ALIASES, table.find(exposure) if named and exposure else None}
+    used = {*_ALIASES, named and table.find(named)}
     unused = [column for column in table.frame if column not in used]
     notes = (f"Columns that were not used: {listed(unused)}.",) if unused else ()
     return EventCounts(rows.reset_index(drop=True), time_unit, table.notes + notes)
@@ -107,6 +109,10 @@ def read_arms(table: Table, column: str) -> "pd.Series[str]":
     """Return the arms as categories, refusing a blank."""
     arms = table.labels(column)
     table.refuse(column, arms.isna(), "stands where an arm is needed")
+    if arms.nunique() > MOST_ARMS:
+        raise InputError(
+            f"{table.name}: column {column!r} has {arms.nunique():,} arms; the limit is {MOST_ARMS}."
+        )
     return arms
 
 
@@ -131,6 +137,8 @@ def check_unit(unit: str) -> str:
 def _who(table: Table, rows: pd.DataFrame) -> dict[str, object]:
     """Return the columns that say whose events a row counts."""
     by_course = "course" in table or "course_type" in table
+    if "subject" in table and "subjects" in table:
+        raise InputError(f"{table.name} has both a subject's id and a number of subjects. Remove one.")
     if "subject" not in table:
         if by_course:
             raise InputError(f"{table.name} lists courses but has no column 'subject' to say whose they are.")
@@ -177,8 +185,8 @@ def _exposure_columns(table: Table, exposure: str | None, unit: str | None) -> d
         return {}
     own_units = {name: name for name in (*DAYS_IN, "courses")}
     if exposure != "auto":
-        spelt = {spelling: name for name in own_units for spelling in _ALIASES[name]}
-        return {exposure: unit or (own_units | spelt).get(exposure)}
+        spelt = {header_key(each): name for name in own_units for each in (name, *_ALIASES[name])}
+        return {exposure: unit or spelt.get(header_key(exposure))}
     times = [name for name in (*DAYS_IN, "exposure") if name in table]
     if len(times) > 1:
         raise InputError(f"{table.name} has several columns of time: {listed(times)}. Name the exposure.")
