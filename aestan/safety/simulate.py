@@ -84,6 +84,7 @@ def simulate_trial(
             "ASTDY": onset,
             "AETOXGR": grade,
             "AESER": np.where(grade >= 4, "Y", "N"),
+            "AESDTH": np.where(grade == 5, "Y", "N"),
             "AEACN": np.where(
                 (days[who] < _PLANNED_DAYS) & (days[who] - onset < 3), "DRUG WITHDRAWN", "NONE"
             ),

@@ -42,20 +42,18 @@ def main():
     models = {"default": RateModel(sampler=sampler), "Poisson": RateModel("poisson")}
     if options.plain:
         models["plain"] = RateModel(robust=False, sampler=sampler)
-    results = []
+    print(f"Coverage in percent; its standard error is {100 * np.sqrt(0.95 * 0.05 / options.trials):.1f}.")
     for number, (scenario, settings) in enumerate(SCENARIOS.items()):
-        rng = np.random.default_rng(number)
+        rng, covered, failed = np.random.default_rng(number), dict.fromkeys(models, 0), 0
         for seed in range(options.trials):
             trial = simulate(rng, *settings)
             for name, model in models.items():
                 fit = model.fit(trial, seed=seed)
                 row = fit.summary().iloc[1]
-                results.append((scenario, name, row["lower"] <= 1 <= row["upper"], not fit.diagnostics.ok))
-    table = pd.DataFrame(results, columns=["scenario", "model", "covered", "failed"])
-    coverage = table.pivot_table("covered", "scenario", "model", sort=False, margins=True)
-    print((100 * coverage).round(1))
-    error = 100 * np.sqrt(0.95 * 0.05 / options.trials)
-    print(f"Standard error {error:.1f} points a scenario. Fits with failed checks: {table['failed'].sum()}.")
+                covered[name] += row["lower"] <= 1 <= row["upper"]
+                failed += not fit.diagnostics.ok
+        figures = ", ".join(f"{name} {100 * times / options.trials:.1f}" for name, times in covered.items())
+        print(f"{scenario}: {figures}; fits with failed checks: {failed}", flush=True)
 
 
 if __name__ == "__main__":

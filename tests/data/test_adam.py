@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -151,6 +153,15 @@ def test_every_format_gives_the_same_trial(tmp_path, suffix):
 
     pd.testing.assert_frame_equal(read.subjects, expected.subjects)
     pd.testing.assert_frame_equal(read.events, expected.events)
+
+
+def test_sas7bdat_files_written_by_readstat():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+
+    trial = read_adam(fixtures / "simulated_adsl.sas7bdat", fixtures / "simulated_adae.sas7bdat")
+
+    assert trial.subjects.groupby("arm")["days"].sum().tolist() == [707, 603, 502]
+    assert trial.events.groupby("arm").size().tolist() == [17, 18, 16]
 
 
 def test_damaged_sas_files_are_refused(tmp_path):
