@@ -163,7 +163,7 @@ generated quantities {
         } else if (task == 6) {
           moments[n] = moments_at(base, zero, eta[n])';
         } else if (task == 7) {
-          expected[n] = moments_at(base, zero, eta[n])[1];
+          expected[n] = mean_at(base, zero, eta[n], 0, 0);
         } else if (task == 8) {
           expected_and_slopes[n] = mean_and_slopes(base, zero, eta[n]);
         } else if (task == 9) {
@@ -174,7 +174,7 @@ generated quantities {
           frequency += to_vector(multinomial_rng(topped_pmf(base, zero, top, eta[n]),
                                                  to_int(sum(weight[from : to]))));
         } else if (task == 12) {
-          total += sum(weight[from : to]) * moments_at(base, zero, eta[n])[1];
+          total += sum(weight[from : to]) * mean_at(base, zero, eta[n], 0, 0);
         } else {
           row_vector[P + 1] found = mean_and_slopes(base, zero, eta[n]);
           total += sum(weight[from : to]) * found[1];

@@ -140,16 +140,21 @@ class Estimates:
                 ]
             )
         mean, *slopes = ask(Task.EXPECTED_AND_SLOPES, problem.family, design, self.centre)[0].T
+        # Limits are taken on the log of the excess over the least count, so they never fall below it.
+        least = problem.family.least
+        excess = np.maximum(mean - least, 1e-300)
+        with np.errstate(invalid="ignore", over="ignore"):
+            slopes = [
+                np.where(at_floor(mean, problem), p == 0, x * mean / excess) for p, x in enumerate(slopes)
+            ]
         along_root, along_flat = (
             np.sum([slope[:, None] * design.change(p, moves) for p, slope in enumerate(slopes)], axis=0)
             for moves in (self.root, self.flat)
         )
-        pinned = at_floor(mean, problem)[:, None] * design.change(0, self.flat)
-        with np.errstate(divide="ignore"):
-            found = self.wald(np.log(mean), along_root, np.hstack([along_flat, pinned]), level)
-        return found.transformed(np.exp)
+        found = self.wald(np.log(excess), along_root, along_flat, level)
+        return found.transformed(lambda log: least + np.exp(log))
 
 
 def at_floor(expected: Floats, problem: Problem) -> Any:
-    """Mark expected counts pinned at 1 by a group of nothing but ones, whose slope misleadingly vanishes."""
-    return (np.abs(expected - 1) < MOVED) & (problem.family.least == 1)
+    """Mark expected counts so near a least count of 1 that their slopes are lost in rounding."""
+    return (expected < 1 + 1e-5) & (problem.family.least == 1)

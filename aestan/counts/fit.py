@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from aestan.counts import checks, coefficients, description, plots, prediction
+from aestan.counts import checks, coefficients, description, effects, plots, prediction
 from aestan.counts.distribution import moment_table
 from aestan.counts.estimates import Estimates
 from aestan.counts.observations import CountData, Observations
@@ -173,7 +173,7 @@ class CountFit(Fit):
 
     def term_effects(self, level: float = 0.95) -> pd.DataFrame:
         """Return each parameter over each of its covariates, with the others at typical values."""
-        return prediction.term_effects(self, level)
+        return effects.term_effects(self, level)
 
     def describe(self) -> pd.DataFrame:
         """Return `describe_counts` of the rows fitted, overall and by each covariate of few values."""

@@ -115,7 +115,8 @@ def _best_summit(search: Search, penalty: Penalty) -> Summit:
             best = summit
         if best is not None and best.converged and all(each.role != "shape" for each in parameters):
             moves = search.to_coefficients @ (best.directions / best.reach)[:, best.flat]
-            if attempt or not (search.reach(moves)[1:] > 0.01).any():
+            others = (search.design.change(p, moves) for p in range(1, len(parameters)))
+            if attempt or not any((np.abs(change) > 10 * MOVED).any() for change in others):
                 break
     if best is None:
         raise InputError(

@@ -9,7 +9,19 @@ import pandas as pd
 
 from aestan.counts.residuals import Residuals
 from aestan.errors import InputError
-from aestan.report.theme import BLUE, GREY, INK, PALETTE, RED, forest, new_axes, new_panels, plain, ratio_axis
+from aestan.report.theme import (
+    BLUE,
+    GREY,
+    INK,
+    PALETTE,
+    RED,
+    SKY,
+    forest,
+    new_axes,
+    new_panels,
+    plain,
+    ratio_axis,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +35,7 @@ def rootogram(frequencies: pd.DataFrame, response: str, ax: Axes | None = None) 
     width = starts[1] - starts[0]
     middle = starts + (width - 1) / 2
     observed, expected = np.sqrt(frequencies["observed"]), np.sqrt(frequencies["expected"])
-    ax.bar(middle, observed, 0.85 * width, expected - observed, color="#C9DFEE", label="Observed")
+    ax.bar(middle, observed, 0.85 * width, expected - observed, color=SKY, label="Observed")
     ax.plot(middle, expected, "o-", color=RED, markersize=3.5, label="Expected")
     # A square-root frequency has a standard error near 1/2.
     ax.axhspan(-1, 1, color=GREY, alpha=0.25, linewidth=0, label="Range of chance")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +22,8 @@ if TYPE_CHECKING:
     from aestan.counts.fit import CountFit
 
 EXPECTED = "expected"
-_FEW_VALUES = 12
-_MOST_LEVELS = 60
-_CURVE_POINTS = 60
+FEW_VALUES = 12
+MOST_LEVELS = 60
 
 
 def design_at(fit: CountFit, data: CountData | None) -> tuple[Design, Any, pd.Index]:
@@ -39,7 +38,7 @@ def design_at(fit: CountFit, data: CountData | None) -> tuple[Design, Any, pd.In
 
 def predict(fit: CountFit, data: CountData | None, quantity: str, level: float) -> pd.DataFrame:
     design, pattern, index = design_at(fit, data)
-    found = _interval(fit, design, _checked(fit, quantity), level)
+    found = interval(fit, design, _checked(fit, quantity), level)
     return pd.DataFrame(
         {name: values[pattern] for name, values in found.columns(quantity).items()}, index=index
     )
@@ -52,7 +51,7 @@ def _checked(fit: CountFit, quantity: str) -> str:
     return quantity
 
 
-def _interval(fit: CountFit, design: Design, quantity: str, level: float) -> Interval:
+def interval(fit: CountFit, design: Design, quantity: str, level: float) -> Interval:
     family = fit.problem.family
     if quantity == EXPECTED:
         return fit.estimates.expected(fit.problem, design, level)
@@ -79,7 +78,7 @@ def groupings(fit: CountFit) -> list[str]:
     formulas = fit.problem.encoder.formulas.values()
     terms = [term for formula in formulas for term in formula.terms if special_of(term) != "offset"]
     columns = dict.fromkeys(name for term in terms for variable in term for name in variable.columns)
-    return [name for name in columns if 1 < fit.problem.patterns[name].nunique() <= _FEW_VALUES]
+    return [name for name in columns if 1 < fit.problem.patterns[name].nunique() <= FEW_VALUES]
 
 
 def ratio(
@@ -109,6 +108,9 @@ def ratio(
         )
     else:
         found, means = Interval.of_draws(logs[1:] - logs[0], level), np.median(logs, axis=1)
+    # Levels that the model treats as one have a ratio of exactly 1, which is no estimate.
+    lower, upper = np.where(found.lower == found.upper, np.nan, [found.lower, found.upper])
+    found = replace(found, lower=lower, upper=upper)
     named = {quantity: np.exp(means[1:]), f"{quantity}_reference": np.exp(means[0])}
     ratios = found.transformed(np.exp).columns("ratio" if quantity == EXPECTED else f"{quantity}_ratio")
     labels = [level_text(group) for group in groups]
@@ -119,7 +121,7 @@ def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference:
     """Return the reference, then the groups to set against it."""
     seen = values_of(fit, column)
     is_factor = fit.problem.patterns[column].dtype == "category"
-    if values is None and len(seen) > (_MOST_LEVELS if is_factor else _FEW_VALUES):
+    if values is None and len(seen) > (MOST_LEVELS if is_factor else FEW_VALUES):
         raise InputError(f"{column} has {len(seen):,} values. Give those to compare, as values=[..., ...].")
     wanted = seen if values is None else [values] if np.ndim(values) == 0 else list(values)
     if reference is not None or (len(wanted) == 1 and is_factor):
@@ -167,62 +169,3 @@ def _wald_ratios(fit: CountFit, logs: Floats, slopes: Floats, level: float) -> I
     unbounded = found.unbounded | pinned[1:] | pinned[0]
     lower, upper = np.where(unbounded, np.nan, [found.lower, found.upper])
     return Interval(np.where(found.unbounded, np.nan, found.estimate), lower, upper, unbounded)
-
-
-def term_effects(fit: CountFit, level: float) -> pd.DataFrame:
-    parts = []
-    for parameter, column, by in _effects_to_show(fit):
-        values: Any = values_of(fit, column)
-        if not isinstance(values[0], str) and len(values) > _FEW_VALUES and not _is_factor(fit, column):
-            values = np.linspace(min(values), max(values), _CURVE_POINTS)
-        for group in values_of(fit, by) if by else [""]:
-            frame = _typical_rows(fit, {column: values[:_MOST_LEVELS], **({by: [group]} if by else {})})
-            try:
-                design = replace(fit.problem.encoder.encode(frame)[0], random=())
-            except InputError:  # Collinear terms cannot be varied one at a time.
-                continue
-            named = {"parameter": parameter, "covariate": column, "by": by, "group": level_text(group)}
-            shown = (
-                [level_text(value) for value in frame[column]] if _is_factor(fit, column) else frame[column]
-            )
-            found = _interval(fit, design, parameter, level).columns("estimate")
-            parts.append(pd.DataFrame(named | {"value": pd.Series(shown, dtype=object), **found}))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-
-
-def _is_factor(fit: CountFit, column: str) -> bool:
-    formulas, patterns = fit.problem.encoder.formulas.values(), fit.problem.patterns
-    coded = (
-        each
-        for formula in formulas
-        for term in formula.terms
-        for each in term
-        if each.function in ("C", "pcat")
-    )
-    return (
-        patterns[column].dtype == "category"
-        or patterns[column].nunique() <= 2
-        or any(each.label == column for each in coded)
-    )
-
-
-def _effects_to_show(fit: CountFit) -> Iterator[tuple[str, str, str]]:
-    """Yield each parameter and covariate, with a grouping that it interacts with, if any."""
-    few = groupings(fit)
-    for parameter, formula in fit.problem.encoder.formulas.items():
-        terms = [term for term in formula.terms if special_of(term) not in ("offset", "random")]
-        together = [[name for variable in term for name in variable.columns] for term in terms]
-        for column in dict.fromkeys(name for names in together for name in names):
-            partners = [name for names in together if column in names for name in names if name != column]
-            yield parameter, column, next((name for name in partners if name in few), "")
-
-
-def _typical_rows(fit: CountFit, chosen: dict[str, Any]) -> pd.DataFrame:
-    """Return rows with the chosen values, factors at their commonest level and numbers at their median."""
-    patterns, weight = fit.problem.patterns, fit.problem.weight
-    columns, rows = {}, max(map(len, chosen.values()))
-    for name in fit.problem.encoder.columns:
-        totals = pd.Series(weight).groupby(patterns[name], observed=True).sum()
-        typical = totals.idxmax() if _is_factor(fit, name) else (totals.cumsum() >= totals.sum() / 2).idxmax()
-        columns[name] = pd.Series(np.resize(chosen.get(name, [typical]), rows), dtype=patterns[name].dtype)
-    return pd.DataFrame(columns)

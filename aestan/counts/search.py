@@ -1,7 +1,7 @@
 """Driving Stan's optimiser to a maximum, and judging the place where it stops."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -119,12 +119,6 @@ class Search:
             self.sent = replace(design, X=design.X @ self.to_coefficients)
             self.to_sent, self.from_sent = np.eye(len(root)), self.to_coefficients
 
-    @cached_property
-    def flat_below(self) -> float:
-        """Rounding in Stan's differences grows with the counts and their weights."""
-        y = self.cells.y
-        return float(_FLAT + 1e-9 * np.linalg.norm(self.cells.weight * (1 + y * np.log1p(y))))
-
     def start(self, attempt: int = 0) -> tuple[Floats, Floats]:
         """Return constant predictors that suit the counts, and a first guess at the whitening."""
         at, units = [], []
@@ -199,7 +193,7 @@ class Search:
         root = penalty.root @ self.to_coefficients
         excess = root @ point.at - penalty.mean
         curvatures, directions = np.linalg.eigh(point.information + root.T @ root)
-        reach = self.reach(self.to_coefficients @ directions).max(axis=0)
+        reach, least_curvature = self._resolution(directions, point.log_likelihood)
         return Summit(
             point,
             point.log_likelihood - excess @ excess / 2,
@@ -207,10 +201,19 @@ class Search:
             directions,
             directions.T @ (point.score - root.T @ excess),
             reach,
-            self.flat_below * reach**2,
+            least_curvature,
         )
 
-    def reach(self, moves: Floats) -> Floats:
-        """Return how far each column of coefficient changes moves each predictor, at most."""
-        changes = (self.design.change(p, moves) for p in range(len(self.design.widths)))
-        return np.array([np.maximum(change.max(axis=0), -change.min(axis=0)) for change in changes])
+    def _resolution(self, directions: Floats, log_likelihood: float) -> tuple[Floats, Floats]:
+        """Return each direction's reach, and the curvature below which it cannot be told from flat.
+
+        Rounding grows with the counts and weights of the rows that a direction moves.
+        """
+        moves, cells = self.to_coefficients @ directions, self.cells
+        squares = reduce(
+            np.maximum, (self.design.change(p, moves) ** 2 for p in range(len(self.design.widths)))
+        )
+        sizes = np.bincount(cells.pattern, cells.weight * (1 + cells.y * np.log1p(cells.y)))
+        largest = squares.max(axis=0)
+        unseen = _FLAT + 2e-12 * abs(log_likelihood) + 1e-14 * np.linalg.norm(sizes)
+        return np.sqrt(largest), unseen * largest + 1e-9 * np.sqrt(sizes**2 @ squares**2)

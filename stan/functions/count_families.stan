@@ -136,8 +136,19 @@ real pattern_log_likelihood(int base, int zero, array[] int counts, data vector 
   return count_log_likelihood(zero, counts, weight, base_log_pmf(base, counts, a, b, c), c);
 }
 
-/** E[Y^k] for k = 1 .. 4, then the factor on the base's positive counts. */
-vector count_moments(int base, int zero, real a, real b, real c) {
+/** The factor by which the treatment of zero scales the base's moments. */
+real positive_factor(int base, int zero, real a, real b, real c) {
   real log_zero = zero == 2 || zero == 3 ? base_log_pmf(base, {0}, a, b, c)[1] : 0;
-  return append_row(base_moments(base, a, b, c), 1) * exp(log_positive_factor(zero, log_zero, c));
+  return exp(log_positive_factor(zero, log_zero, c));
+}
+
+/** E[Y^k] for k = 1 .. 4, then positive_factor. */
+vector count_moments(int base, int zero, real a, real b, real c) {
+  return append_row(base_moments(base, a, b, c), 1) * positive_factor(base, zero, a, b, c);
+}
+
+/** The first of count_moments, at a fraction of the cost where the base's mean is mu. */
+real count_mean(int base, int zero, real a, real b, real c) {
+  int mu_is_mean = base <= 4 || base == 6 || base == 8;
+  return (mu_is_mean ? exp(a) : base_moments(base, a, b, c)[1]) * positive_factor(base, zero, a, b, c);
 }

@@ -13,6 +13,14 @@ vector moments_at(int base, int zero, row_vector eta) {
   return count_moments(base, zero, eta[1], eta[min(2, P)], eta[P]);
 }
 
+/** The mean, with predictor p moved by h. */
+real mean_at(int base, int zero, row_vector eta, int p, real h) {
+  int P = cols(eta);
+  int second = min(2, P);
+  return count_mean(base, zero, eta[1] + h * (p == 1), eta[second] + h * (p == second),
+                    eta[P] + h * (p == P));
+}
+
 /** log P(Y = y) for y = 0 .. top. */
 vector log_pmf_up_to(int base, int zero, int top, row_vector eta) {
   return log_pmf_at(base, zero, linspaced_int_array(top + 1, 0, top), eta);
@@ -23,42 +31,36 @@ int longest_table() {
   return 4194304;
 }
 
-/** One pattern's log-likelihood with predictors p and q moved by h; 0 names neither. */
-real moved_log_likelihood(int base, int zero, array[] int counts, data vector weight,
-                          row_vector eta, int p, int q, real h) {
-  int P = cols(eta);
-  int second = min(2, P);
-  return pattern_log_likelihood(base, zero, counts, weight, eta[1] + h * (p == 1 || q == 1),
-                                eta[second] + h * (p == second || q == second),
-                                eta[P] + h * (p == P || q == P));
-}
-
 /**
  * One pattern's log-likelihood, then its gradient in eta, then minus its Hessian.
- * Five-point differences leave errors near 1e-12 and 1e-6 in the last two.
+ * Five-point differences along each axis and diagonal leave errors near 1e-10,
+ * small enough to tell a ridge of the likelihood from a peak.
  */
 row_vector pattern_derivatives(int base, int zero, array[] int counts, data vector weight,
                                row_vector eta) {
   int P = cols(eta);
-  real h = 0.002;
-  real centre = moved_log_likelihood(base, zero, counts, weight, eta, 0, 0, 0);
+  int second = min(2, P);
+  real h = 0.003;
   row_vector[1 + P + P * P] found;
-  vector[P] bend;
   vector[4] change;
-  found[1] = centre;
+  found[1] = pattern_log_likelihood(base, zero, counts, weight, eta[1], eta[second], eta[P]);
   for (p in 1 : P) {
-    for (k in 1 : 4) {
-      change[k] = moved_log_likelihood(base, zero, counts, weight, eta, p, 0, h * (k - 2 - (k <= 2)))
-                  - centre;
-    }
-    bend[p] = change[2] + change[3];
-    found[1 + p] = (change[1] - change[4] + 8 * (change[3] - change[2])) / (12 * h);
-    found[1 + p * P + p] = (change[1] + change[4] - 16 * bend[p]) / (12 * square(h));
-    for (q in 1 : (p - 1)) {
-      real joint = moved_log_likelihood(base, zero, counts, weight, eta, p, q, h) - 2 * centre
-                   + moved_log_likelihood(base, zero, counts, weight, eta, p, q, -h);
-      found[1 + p * P + q] = (bend[p] + bend[q] - joint) / (2 * square(h));
-      found[1 + q * P + p] = found[1 + p * P + q];
+    for (gap in 0 : (p - 1)) {
+      int q = p - gap;
+      for (k in 1 : 4) {
+        real move = h * (k - 2 - (k <= 2));
+        change[k] = pattern_log_likelihood(base, zero, counts, weight, eta[1] + move * (q == 1),
+                                           eta[second] + move * (p == second || q == second),
+                                           eta[P] + move * (p == P)) - found[1];
+      }
+      real bend = (change[1] + change[4] - 16 * (change[2] + change[3])) / (12 * square(h));
+      if (p == q) {
+        found[1 + p] = (change[1] - change[4] + 8 * (change[3] - change[2])) / (12 * h);
+      } else {
+        bend = (bend - found[1 + p * P + p] - found[1 + q * P + q]) / 2;
+      }
+      found[1 + p * P + q] = bend;
+      found[1 + q * P + p] = bend;
     }
   }
   return found;
@@ -66,14 +68,12 @@ row_vector pattern_derivatives(int base, int zero, array[] int counts, data vect
 
 /** The mean, then the gradient of its log in eta. */
 row_vector mean_and_slopes(int base, int zero, row_vector eta) {
-  row_vector[cols(eta) + 1] result;
-  result[1] = moments_at(base, zero, eta)[1];
+  row_vector[cols(eta) + 1] found;
+  found[1] = mean_at(base, zero, eta, 0, 0);
   for (p in 1 : cols(eta)) {
-    row_vector[cols(eta)] h = 1e-4 * one_hot_row_vector(cols(eta), p);
-    result[p + 1] = log(moments_at(base, zero, eta + h)[1] / moments_at(base, zero, eta - h)[1])
-                    / 2e-4;
+    found[p + 1] = log(mean_at(base, zero, eta, p, 1e-4) / mean_at(base, zero, eta, p, -1e-4)) / 2e-4;
   }
-  return result;
+  return found;
 }
 
 /** log P(Y > y) by direct summation, for tails too thin to get by subtraction. */

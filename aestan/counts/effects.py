@@ -1,0 +1,77 @@
+"""Each parameter traced over each of its covariates, for the term plots."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from aestan.counts.formula import special_of
+from aestan.counts.prediction import FEW_VALUES, MOST_LEVELS, groupings, interval, values_of
+from aestan.counts.values import level_text
+from aestan.errors import InputError
+
+if TYPE_CHECKING:
+    from aestan.counts.fit import CountFit
+
+
+def term_effects(fit: CountFit, level: float) -> pd.DataFrame:
+    parts = []
+    for parameter, column, by in _effects_to_show(fit):
+        values: Any = values_of(fit, column)
+        if not isinstance(values[0], str) and len(values) > FEW_VALUES and not _is_factor(fit, column):
+            values = np.linspace(min(values), max(values), MOST_LEVELS)
+        for group in values_of(fit, by) if by else [""]:
+            frame = _typical_rows(fit, {column: values[:MOST_LEVELS], **({by: [group]} if by else {})})
+            try:
+                design = replace(fit.problem.encoder.encode(frame)[0], random=())
+            except InputError:  # Collinear terms cannot be varied one at a time.
+                continue
+            named = {"parameter": parameter, "covariate": column, "by": by, "group": level_text(group)}
+            shown = (
+                [level_text(value) for value in frame[column]] if _is_factor(fit, column) else frame[column]
+            )
+            found = interval(fit, design, parameter, level).columns("estimate")
+            parts.append(pd.DataFrame(named | {"value": pd.Series(shown, dtype=object), **found}))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def _is_factor(fit: CountFit, column: str) -> bool:
+    formulas, patterns = fit.problem.encoder.formulas.values(), fit.problem.patterns
+    coded = (
+        each
+        for formula in formulas
+        for term in formula.terms
+        for each in term
+        if each.function in ("C", "pcat")
+    )
+    return (
+        patterns[column].dtype == "category"
+        or patterns[column].nunique() <= 2
+        or any(each.label == column for each in coded)
+    )
+
+
+def _effects_to_show(fit: CountFit) -> Iterator[tuple[str, str, str]]:
+    """Yield each parameter and covariate, with a grouping that it interacts with, if any."""
+    few = groupings(fit)
+    for parameter, formula in fit.problem.encoder.formulas.items():
+        terms = [term for term in formula.terms if special_of(term) not in ("offset", "random")]
+        together = [[name for variable in term for name in variable.columns] for term in terms]
+        for column in dict.fromkeys(name for names in together for name in names):
+            partners = [name for names in together if column in names for name in names if name != column]
+            yield parameter, column, next((name for name in partners if name in few), "")
+
+
+def _typical_rows(fit: CountFit, chosen: dict[str, Any]) -> pd.DataFrame:
+    """Return rows with the chosen values, factors at their commonest level and numbers at their median."""
+    patterns, weight = fit.problem.patterns, fit.problem.weight
+    columns, rows = {}, max(map(len, chosen.values()))
+    for name in fit.problem.encoder.columns:
+        totals = pd.Series(weight).groupby(patterns[name], observed=True).sum()
+        typical = totals.idxmax() if _is_factor(fit, name) else (totals.cumsum() >= totals.sum() / 2).idxmax()
+        columns[name] = pd.Series(np.resize(chosen.get(name, [typical]), rows), dtype=patterns[name].dtype)
+    return pd.DataFrame(columns)
