@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import tempfile
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,16 @@ def run_vigipy(table: Path, counts: Path) -> dict[str, Any]:
     return {"seconds": seconds, "errors": errors, "prior": list(result.params["prior_param"])}
 
 
+def log_likelihood(prior: Any, pairs: pd.DataFrame) -> float:
+    """The zero-truncated likelihood that both programs maximise, computed plainly."""
+    from scipy.stats import nbinom
+
+    shape, rate, weight = np.array([prior[0:4:2], prior[1:4:2], [prior[4], 1 - prior[4]]])[:, :, None]
+    counts = nbinom(shape, rate / (rate + pairs["expected"].to_numpy()))
+    mass = np.logaddexp(*(np.log(weight) + counts.logpmf(pairs["n"].to_numpy())))
+    return float((mass - np.log((weight * counts.sf(0)).sum(axis=0))).sum())
+
+
 def compare(table: Path, python: str, folder: Path) -> None:
     from aestan.signals.screening import screen
 
@@ -71,8 +82,10 @@ def compare(table: Path, python: str, folder: Path) -> None:
         print(f"  vigipy convert, PRR, BCPNN, GPS, {pairs}: {seconds:.2f} ({seconds / ours.cpu:.1f} times)")
     if {"age", "sex"} <= set(frame):
         print(f"  aestan, by age and sex: {time_call(lambda: screen(frame, adjust=['age', 'sex'])).cpu:.2f}")
-    print(f"  aestan screen, file to report: {command.cpu:.2f}, {command.peak_megabytes:.0f} MB")
+    print(f"  aestan screen, file to report: {command.cpu:.2f}")
     print(f"  priors: aestan {fit.prior}; vigipy {np.round(peer['prior'], 4)}")
+    gain = log_likelihood(astuple(fit.prior), fit.pairs) - log_likelihood(peer["prior"], fit.pairs)
+    print(f"  log-likelihood of aestan's prior less vigipy's: {gain:.2f}")
     print("  largest difference:", ", ".join(f"{name} {gap:.2%}" for name, gap in peer["errors"].items()))
 
 
