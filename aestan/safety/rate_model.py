@@ -31,6 +31,11 @@ FAMILIES = {
 }
 RateData = Trial | EventCounts | Source
 
+_SAMPLER = Sampler(warmup=300, draws=2000)
+# These families sum a series for each distinct exposure, at a hundred times the cost.
+_SERIES_FAMILIES = ("com_poisson", "double_poisson")
+_SERIES_SAMPLER = Sampler(warmup=150, draws=400, adapt_delta=0.8)
+
 
 @dataclass(frozen=True)
 class RateModel:
@@ -59,6 +64,7 @@ class RateModel:
     method : {"auto", "nuts"}
         "auto" solves the plain Poisson model exactly, with no compiler.
     sampler : Sampler
+        By default 4 chains of 2,000 draws, or of 400 for the COM-Poisson and double Poisson.
     """
 
     family: str = "negative_binomial"
@@ -71,7 +77,7 @@ class RateModel:
     dispersion_by_arm: bool = False
     robust: bool = True
     method: str = "auto"
-    sampler: Sampler = field(default=Sampler(warmup=300, draws=2000), repr=False)
+    sampler: Sampler = field(default=_SAMPLER, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "family", "_".join(str(self.family).lower().replace("-", " ").split()))
@@ -81,6 +87,8 @@ class RateModel:
                 raise InputError(
                     f"{name} must be one of {listed(known)}, got {value!r}.{suggest(value, known)}"
                 )
+        if self.sampler is _SAMPLER and self.family in _SERIES_FAMILIES:
+            object.__setattr__(self, "sampler", _SERIES_SAMPLER)
         if self.hierarchical and self.prior:
             raise InputError("A hierarchical model learns its prior. Give arm_priors or hyperpriors instead.")
         own = [*self.arm_priors.values(), *([self.prior] if self.prior else [])]
@@ -164,7 +172,7 @@ class RateModel:
         models = [replace(self, family=family, robust=False) for family in families]
         seed = resolve_seed(seed)
         runs = {
-            each.family: rate_run.run(each._stan_data(cells), cells, self.sampler, seed) for each in models
+            each.family: rate_run.run(each._stan_data(cells), cells, each.sampler, seed) for each in models
         }
         table = rank({family: run.loo() for family, run in runs.items()}).rename(columns={"model": "family"})
         return table.assign(checks_passed=[runs[family].diagnostics.ok for family in table["family"]])
