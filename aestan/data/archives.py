@@ -57,6 +57,11 @@ class Member:
         except (OSError, EOFError, zipfile.BadZipFile, isal_zlib.IsalError, struct.error) as error:  # type: ignore[misc]
             raise InputError(f"{self} cannot be read; it may be damaged or cut off: {error}") from None
 
+    def verify(self) -> None:
+        """Read to the end, where a damaged zip fails its checksum."""
+        for _ in self.blocks():
+            pass
+
     def same_bytes(self, other: "Member") -> bool:
         """Say whether two files have one size and checksum."""
         return self.size == other.size and (self == other or self._checksum() == other._checksum())

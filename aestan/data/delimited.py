@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pandas.api.types import union_categoricals
 
 from aestan.data.archives import Member
-from aestan.data.delimited import Layout, Rows, parse
+from aestan.data.delimited import BLOCK_BYTES, Layout, Rows, parse
 from aestan.data.text import counted, listed, text_index
 from aestan.data.values import NO_DATE, SEXES, dates_as
 from aestan.errors import InputError
@@ -23,7 +23,8 @@ from aestan.progress import progress
 
 _LONGEST_LINE = 1 << 18
 _DENSE_IDS = 1 << 25
-_LAST_ASCII = 127
+# An array, because NumPy vectorises the minimum of two arrays but not of an array and a number.
+_LAST_ASCII = np.full(BLOCK_BYTES, 127, np.uint8)
 _MOST_THREADS = 4
 _NAMED_LINES = 1000
 T = TypeVar("T")
@@ -103,7 +104,7 @@ class TextStream:
         if block.isascii():
             return block
         if self._encoding == "ascii":  # far faster than decoding narratives that are not kept
-            return np.minimum(np.frombuffer(block, np.uint8), _LAST_ASCII).data
+            return np.minimum(np.frombuffer(block, np.uint8), _LAST_ASCII[: len(block)]).data
         return self._decoder.decode(block).encode()
 
 
@@ -116,6 +117,7 @@ def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
         try:
             rows = parse(stream if stream.head else None, layout, columns)
         except pa.ArrowInvalid as error:
+            member.verify()
             raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
     for line, fields in rows.misfits.items():
         if any("\n" in field for field in fields):

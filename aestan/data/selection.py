@@ -16,6 +16,7 @@ from aestan.data.strata import covariate_names, factor
 from aestan.data.table import Table
 from aestan.data.terms import match_terms
 from aestan.data.text import Mask, listed
+from aestan.data.vaers_types import VAERS_TYPES
 from aestan.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def select_cohort(reports: "Reports", asked: Selection) -> Cohort:
     return replace(
         cohort,
         attrition=sieve.table(),
-        notes=(*reports.notes, *cohort.notes),
+        notes=(*reports.notes, *products.notes, *cohort.notes),
         case_series=_cases(reports, rows[is_target[rows]], cohort.events),
     )
 
@@ -94,15 +95,19 @@ class _Products:
 
     def __init__(self, reports: "Reports", names: list[str]) -> None:
         self.views = [reports]
+        self.notes: list[str] = []
         if "manufacturer" in reports.details and match_terms(names, reports.products).missing:
             self.views.append(reports.by_manufacturer())
         self.labels = [label for view in self.views for label in view.products]
 
     def spell(self, names: list[str], role: str) -> list[str]:
         found, missing = match_terms(names, self.labels)
-        if missing:
-            hint = suggest(missing[0], self.labels) or f" They name {listed(self.labels)}."
-            raise InputError(f"No report names the {role} {missing[0]!r}.{hint}")
+        for name in missing:
+            # A real vaccine type is no misspelling: these years just have no report of it.
+            if not found or name.upper() not in VAERS_TYPES:
+                hint = suggest(name, self.labels) or f" They name {listed(self.labels)}."
+                raise InputError(f"No report names the {role} {name!r}.{hint}")
+            self.notes.append(f"No report names the {role} {name}.")
         return found
 
     def named(self, names: list[str]) -> Mask:

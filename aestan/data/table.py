@@ -27,6 +27,7 @@ from aestan.data.text import (
 from aestan.errors import InputError, suggest
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+_LEADING_ZERO = r"0\d"
 _TOTALS = ("total", "totals", "grandtotal", "sum", "total:")
 
 
@@ -126,7 +127,7 @@ class Table:
         if types.is_numeric_dtype(cells.dtype):
             numbers = cells.to_numpy(dtype=float, na_value=np.nan)
             self.refuse(column, np.isinf(numbers), "is not a finite number")
-        else:
+        elif (numbers := values.plain_numbers(cells)) is None:
             numbers = self._parse(
                 column,
                 lambda text: values.parse_numbers(text, comma_locale=self.comma_locale),
@@ -179,21 +180,23 @@ class Table:
         cells = self.column(column)
         if not isinstance(cells.dtype, pd.StringDtype):
             return cells
+        plain = values.plain_numbers(cells)
+        if plain is not None and not cells.str.match(_LEADING_ZERO).any():
+            return _whole_if_possible(self._series(column, plain))
         codes, found = distinct(cells)
         uses = np.bincount(codes[codes >= 0], minlength=len(found)) * ~values.is_missing(found)
         numeric = values.looks_numeric(found)
         words = uses[~numeric].sum()
         # Levels such as 1, 2 and 3+ are categories; one "12 mg" among numbers is a slip.
         stray = words <= 0.05 * uses.sum() or (words == 1 and uses.sum() > 3)
-        if numeric.any() and stray and not found.str.match(r"0\d").any():
+        if numeric.any() and stray and not found.str.match(_LEADING_ZERO).any():
             try:
                 numbers = self.numbers(column)
             except InputError:
                 if strict:
                     raise
             else:
-                whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-                return numbers.astype("int64") if whole else numbers
+                return _whole_if_possible(numbers)
         labels = self.labels(column)
         return _join_sexes(labels) if header_key(column) in ("sex", "gender") else labels
 
@@ -212,6 +215,11 @@ class Table:
 
     def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
         return pd.Series(cells, index=self.frame.index, name=column, copy=False)
+
+
+def _whole_if_possible(numbers: "pd.Series[float]") -> "pd.Series[Any]":
+    whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+    return numbers.astype("int64") if whole else numbers
 
 
 def _join_sexes(labels: "pd.Series[Any]") -> "pd.Series[Any]":

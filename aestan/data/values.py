@@ -79,6 +79,25 @@ def looks_numeric(values: pd.Index) -> NDArray[np.bool_]:
     return _matches(_number_text(values), f"(?:{_POINT}|{_COMMA})")
 
 
+def plain_numbers(cells: "pd.Series[Any]") -> Any:
+    """Read at once a column of text that holds only plain, unambiguous numbers. Otherwise return None."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    text = arrow_text(pa.array(cells))
+    try:
+        pc.cast(text[:100], pa.float64())  # Arrow is slow to give up on a whole column of words
+        numbers = pc.cast(text, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    if not pc.all(pc.is_finite(numbers)).as_py():
+        return None
+    point = pc.find_substring(text, ".")
+    decimals = pc.subtract(pc.binary_length(text), point).filter(pc.greater_equal(point, 0))
+    if pc.all(pc.equal(decimals, len(".000"))).as_py():  # the points may separate thousands
+        return None
+    return numbers.to_numpy(zero_copy_only=False, writable=True)
+
+
 def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> NDArray[np.float64]:
     """Read numbers, taking the decimal mark from the column as a whole.
 

@@ -117,6 +117,13 @@ def test_unusable_choices_are_named(reports, options, message):
         reports.cohort(**{"target": "VAXA", **options})
 
 
+def test_an_absent_vaccine_type_is_noted_but_a_misspelling_is_refused(reports):
+    assert "No report names the comparator FLUN3." in reports.cohort("VAXA", ["B", "FLUN3"]).notes
+    for comparator in (["B", "FLUN33"], ["FLUN3"]):
+        with pytest.raises(InputError, match="No report names the comparator"):
+            reports.cohort("VAXA", comparator)
+
+
 def test_factors_keep_unknowns_and_start_with_the_reference(reports):
     cohort = reports.cohort("VAXA", adjust=["Age", "sex"])
 

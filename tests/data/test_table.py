@@ -134,6 +134,7 @@ def test_text_past_the_limit_is_refused(saved, monkeypatch):
     ("cells", "expected"),
     [
         (["1,5", "2"], [1.5, 2]),
+        (["1.5", "-2e2", None], [1.5, -200, np.nan]),
         (["1.234,5", "1.000"], [1234.5, 1000]),
         (["1,234.5", "1,000"], [1234.5, 1000]),
         (["1 234", "\u22122", "+3", "1e3", ".5", "3.0"], [1234, -2, 3, 1000, 0.5, 3]),
@@ -151,6 +152,7 @@ def test_numbers(cells, expected):
         (["950", "2.300"], {}, "'2.300' is ambiguous"),
         (["1.5", "2,5"], {}, "'2,5' has a decimal comma"),
         (["1", "12 mg"], {}, "'12 mg' is not a number"),
+        (["1", "inf"], {}, "'inf' is not a number"),
         ([1.0, np.inf], {}, "not a finite number"),
         (["1", "2.5"], {"whole": True}, "not a whole number"),
         (["1", "-5"], {"minimum": 0}, "'-5' is below 0"),
