@@ -120,9 +120,9 @@ def _read(files: list[Path], reading: dict[str, Any]) -> "CountData":
 
 
 def _print(fit: "CountFit") -> None:
-    print(
-        f"{fit.model.family} model of {fit.model.response}, {fit.n:,} observations: {'; '.join(fit.model.equations())}\n"
-    )
+    model = fit.model
+    heading = f"{model.family} model of {model.response}, {fit.n:,} observations"
+    print(heading, *model.equations(), sep="\n  ", end="\n\n")
     print_table(fit.summary().drop(columns="z", errors="ignore"), ["p_value"])
     if len(fit.ratios):
         print("\nRatios of expected counts:\n")

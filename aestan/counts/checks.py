@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from aestan.counts.fit import CountFit
 
 _MOST_BARS = 50
-_PROBABILITIES_TO_REPLICATE = 30_000_000
+_PROBABILITIES_TO_REPLICATE = 10_000_000
 
 
 def dispersion_tests(fit: CountFit) -> pd.DataFrame:
@@ -83,9 +83,9 @@ def _cameron_trivedi(problem: Problem, coefficients: Floats) -> tuple[Any, ...]:
 
 
 def frequencies(problem: Problem, coefficients: Floats) -> pd.DataFrame:
-    """Return observed and expected frequencies in bins of equal width. The last bin holds all larger counts."""
+    """Return observed and expected frequencies in equal bins, but for the last, which is open."""
     cells, least = problem.cells, problem.family.least
-    top = int(min(max(quantiles(cells.y, cells.weight, 0.995), 20), cells.y.max()))
+    top = min(max(int(quantiles(cells.y, cells.weight, 0.995)), 20), int(cells.y.max()))
     starts = np.arange(least, top + 2, -(-(top + 1) // _MOST_BARS))
     expected = run_task(Task.FREQUENCY, problem.family, problem.design, coefficients, cells, top=top)[
         "frequency"
@@ -103,23 +103,26 @@ def frequencies(problem: Problem, coefficients: Floats) -> pd.DataFrame:
 
 def predictive_checks(fit: CountFit, seed: int) -> pd.DataFrame:
     problem, cells = fit.problem, fit.problem.cells
-    top = int(cells.y.max())
-    draws = _draws(
-        fit, int(np.clip(_PROBABILITIES_TO_REPLICATE // (len(problem.design) * (top + 1)), 100, 1000))
-    )
-    replicas = run_task(Task.REPLICATED_FREQUENCY, problem.family, problem.design, draws, cells, seed, top)[
-        "frequency"
-    ]
-    shares = np.vstack([np.bincount(cells.y, cells.weight, top + 2), replicas]) / problem.observations.n
+    # Counts are capped at top, in the data and the replicates alike, to bound the table of probabilities.
+    top = min(int(cells.y.max()), 20 + 5 * int(quantiles(cells.y, cells.weight, 0.99)))
+    probabilities = len(problem.design) * (top + 1)
+    draws = _draws(fit, int(np.clip(_PROBABILITIES_TO_REPLICATE // probabilities, 200, 1000)))
+    if probabilities > _PROBABILITIES_TO_REPLICATE:
+        raise InputError(
+            "There are too many distinct rows, for counts this large, to make predictive checks."
+        )
+    found = run_task(Task.REPLICATED_FREQUENCY, problem.family, problem.design, draws, cells, seed, top)
+    observed = np.bincount(cells.y.clip(max=top), cells.weight, top + 2)
+    shares = np.vstack([observed, found["frequency"]]) / fit.n
     capped, high = np.minimum(np.arange(top + 2), top), int(quantiles(cells.y, cells.weight, 0.95))
     mean, least = shares @ capped, problem.family.least
     statistics = {
-        "mean": mean,
-        "sd": np.sqrt(np.maximum(shares @ capped**2 - mean**2, 0)),
+        f"mean, capped at {top}": mean,
+        f"sd, capped at {top}": np.sqrt(np.maximum(shares @ capped**2 - mean**2, 0)),
         f"share of {least}s": shares[:, least],
         f"share of {least + 1}s": shares[:, min(least + 1, top + 1)],
         f"share above {high}": shares[:, high + 1 :].sum(axis=1),
-        f"number at or above {top}": shares[:, top:].sum(axis=1) * problem.observations.n,
+        f"number at or above {top}": shares[:, top:].sum(axis=1) * fit.n,
     }
     rows = []
     for name, values in statistics.items():

@@ -112,17 +112,19 @@ def cautions(fit: CountFit) -> list[str]:
     """Return a sentence on each thing that keeps the estimates from being ordinary ones."""
     problem, sentences = fit.problem, []
     if problem.family != fit.model.distribution:
+        zero = fit.model.distribution.names[-1]
         sentences.append(
-            f"The counts have no zeros, so {fit.model.distribution.names[-1]} sits at 0 and the model fitted is "
-            f"the {problem.family.title} ({problem.family.name}). Degrees of freedom: {fit.df:.4g} counting "
-            f"{fit.model.distribution.names[-1]}, as gamlss does, and {fit.df_free:.4g} without it."
+            f"The counts have no zeros, so {zero} sits at 0 and the model fitted is the "
+            f"{problem.family.title} ({problem.family.name}). Degrees of freedom: {fit.df:.4g} counting "
+            f"{zero}, as gamlss does, and {fit.df_free:.4g} without it."
         )
     for parameter in problem.family.parameters:
         if names := [label.name for label in _unbounded(fit) if label.parameter == parameter.name]:
-            outcome = "Only the prior bounds" if fit.method == "nuts" else "There is no finite estimate of"
-            sentences.append(
-                f"{parameter.name} {_EXPLANATIONS[_cause(fit, parameter)]}. {outcome} {listed(names)}."
+            named = f"coefficient{'s' * (len(names) > 1)} {listed(names)}"
+            outcome = (
+                "Only the prior bounds its" if fit.method == "nuts" else "There is no finite estimate of its"
             )
+            sentences.append(f"{parameter.name} {_EXPLANATIONS[_cause(fit, parameter)]}. {outcome} {named}.")
         if names := list(problem.encoder.collinear(parameter.name)):
             sentences.append(
                 f"Left out of {parameter.name} as collinear with other columns: {listed(names)}."

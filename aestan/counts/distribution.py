@@ -66,7 +66,7 @@ class CountDistribution:
         levels = np.asarray(probability, dtype=float)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise InputError(f"A probability must be from 0 to 1, got {probability!r}.")
-        found = self._ask(Task.QUANTILES, np.where(levels == 1, 0, levels))
+        found = self._ask(Task.QUANTILES, np.where(levels == 1, 0.5, levels.clip(min=1e-300)))
         if np.isinf(found).any():
             raise InputError(f"A quantile of this {self._family.name} lies past 4,194,304, the limit.")
         return np.where(levels == 1, np.inf, found)[()]

@@ -40,19 +40,8 @@ def term_effects(fit: CountFit, level: float) -> pd.DataFrame:
 
 
 def _is_factor(fit: CountFit, column: str) -> bool:
-    formulas, patterns = fit.problem.encoder.formulas.values(), fit.problem.patterns
-    coded = (
-        each
-        for formula in formulas
-        for term in formula.terms
-        for each in term
-        if each.function in ("C", "pcat")
-    )
-    return (
-        patterns[column].dtype == "category"
-        or patterns[column].nunique() <= 2
-        or any(each.label == column for each in coded)
-    )
+    values = fit.problem.patterns[column]
+    return values.dtype == "category" or values.nunique() <= 2 or bool(fit.problem.encoder.levels(column))
 
 
 def _effects_to_show(fit: CountFit) -> Iterator[tuple[str, str, str]]:

@@ -61,6 +61,12 @@ class Encoder:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for formula in self.formulas.values() for name in formula.columns))
 
+    def levels(self, column: str) -> list[str] | None:
+        """Return a column's levels, the reference first, if a formula takes it as a factor."""
+        variables = (each for formula in self.formulas.values() for term in formula.terms for each in term)
+        keys = (f"levels of {variable.text}" for variable in variables if variable.label == column)
+        return next((self.memory[key] for key in keys if key in self.memory), None)
+
     def collinear(self, parameter: str) -> dict[str, dict[str, float]]:
         """Return each column that was left out, as a combination of those kept."""
         return self.memory[f"collinear in {parameter}"]
@@ -126,9 +132,10 @@ class Encoder:
                 f"{variable.label} is {value.levels[0]!r} in every row used: it can have no effect."
             )
         if isinstance(value, Factor) and variable.function == "pcat" and variable.label in self.merged:
-            groups, names = pd.factorize(
-                np.array([self.merged[variable.label][x] for x in value.levels], object)
-            )
+            merged = self.merged[variable.label]
+            if absent := [level for level in value.levels if level not in merged]:
+                raise InputError(f"merged gives no group for {listed(absent)} of {variable.label}.")
+            groups, names = pd.factorize(np.array([merged[level] for level in value.levels], object))
             return Factor(groups[value.codes], list(names))
         return value
 
@@ -157,9 +164,9 @@ def _width(value: Floats | Factor) -> int:
 def _require_room(width: int, patterns: int, term: Term) -> None:
     if width > MOST_COLUMNS or width * patterns > _MOST_ENTRIES:
         raise InputError(
-            f"With {term_name(term)} the model has {width:,} columns on {patterns:,} distinct rows; the limits "
-            f"are {MOST_COLUMNS} columns and {_MOST_ENTRIES:,} entries. For a factor of many levels use "
-            "random() or pcat()."
+            f"With {term_name(term)} the model has {width:,} columns on {patterns:,} distinct rows; the "
+            f"limits are {MOST_COLUMNS} columns and {_MOST_ENTRIES:,} entries. For a factor of many levels "
+            "use random() or pcat()."
         )
 
 
@@ -186,7 +193,7 @@ def _find_collinear(columns: dict[str, Floats], weight: Floats) -> dict[str, dic
     if not columns:
         return {}
     names = list(columns)
-    root = np.linalg.qr((np.array(list(columns.values())) * np.sqrt(weight)).T, mode="r")
+    root: Any = np.linalg.qr((np.array(list(columns.values())) * np.sqrt(weight)).T, mode="r")
     lengths = np.linalg.norm(root, axis=0)
     basis, kept, collinear = np.zeros((len(root), 0)), [], {}
     for j, column in enumerate(root.T):

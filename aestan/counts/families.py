@@ -31,7 +31,7 @@ class Link:
 
 LOG = Link("log", np.log, np.exp, 0, np.inf)
 LOGIT = Link("logit", logit, expit, 0, 1)
-IDENTITY = Link("identity", np.asarray, np.asarray, -np.inf, np.inf)
+IDENTITY = Link("identity", np.positive, np.positive, -np.inf, np.inf)
 
 
 @dataclass(frozen=True)

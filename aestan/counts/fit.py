@@ -80,7 +80,7 @@ class CountFit(Fit):
 
     @property
     def df_free(self) -> float:
-        """Degrees of freedom of what was estimated; smooths and random terms count by their effective number."""
+        """Degrees of freedom of what was estimated, effective ones for smooths and random terms."""
         df = round(self._likelihood[1], 6)
         return int(df) if df.is_integer() else df
 

@@ -23,7 +23,8 @@ class Cells:
         """Return the cells of some rows, and each row's cell."""
         codes, values = pd.factorize(y, sort=True)
         cell, keys = pd.factorize(pattern * len(values) + codes, sort=True)
-        return cls(keys // len(values), values[keys % len(values)], np.bincount(cell, weight)), cell
+        totals = np.bincount(cell, weight).astype(float)
+        return cls(keys // len(values), values[keys % len(values)], totals), cell
 
     @classmethod
     def one_each(cls, weight: Floats) -> Self:

@@ -69,8 +69,8 @@ def unbounded_coefficients(problem: Problem, flat: Floats) -> Any:
 def optimising_data(problem: Problem) -> dict[str, Any]:
     """Return Stan's data for one run of the optimiser, with coordinates whitened at the maximum."""
     maximum, search = maximise(problem)[0], search_for(problem)
-    whitening = np.linalg.solve(search.to_coefficients, np.hstack([maximum.root, maximum.flat]))
-    at = np.linalg.solve(search.to_coefficients, maximum.coefficients)
+    whitening: Any = np.linalg.solve(search.to_coefficients, np.hstack([maximum.root, maximum.flat]))
+    at: Any = np.linalg.solve(search.to_coefficients, maximum.coefficients)
     return search.data(at, whitening, smoothing_penalty(problem, maximum.smoothing), sent=False)
 
 

@@ -46,7 +46,7 @@ class CountModel:
     reference : mapping, optional
         Reference levels by column. Otherwise a factor's first level is its reference.
     sampler : Sampler, optional
-        Settings of NUTS. By default 4 chains of 500 draws, or of 250 with random intercepts, and more if needed.
+        Settings of NUTS. By default 4 chains of 500 draws (250 with random intercepts), more if needed.
     merged : mapping, optional
         For a factor in ``pcat()``, each level's group. A fit finds the groups where they are not given.
     """
@@ -192,10 +192,10 @@ class CountModel:
         return selection.rank_families(self, self.observe(data), families, criterion)
 
     def export_stan(self, data: CountData, folder: StrPath, method: str | None = None) -> Path:
-        """Write the Stan program, its data, ``run.sh`` and ``coefficients.csv``; return the path of ``run.sh``.
+        """Write the Stan program, its data and ``run.sh``, and return the path of ``run.sh``.
 
-        ``coefficients.csv`` names the output's ``coefficients``. Under maximum likelihood a smooth's penalty is
-        fixed at its estimate.
+        ``coefficients.csv`` names the output's ``coefficients``. Under maximum likelihood a smooth's penalty
+        is fixed at its estimate. The data hold a first fit's whitening, so this needs CmdStan.
         """
         from aestan.counts.pilot import sampling_data, stan_order
         from aestan.files import write_csv

@@ -76,7 +76,7 @@ class Observations:
     def from_plain(cls, settings: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
         counts = tables["counts"]
         frame = tables["covariates"].reindex(counts.index).set_axis(counts["row"].to_numpy())
-        notes = {"notes": tuple(settings["notes"])}
+        notes: dict[str, Any] = {"notes": tuple(settings["notes"])}
         return cls(frame, counts["y"].to_numpy(), counts["weight"].to_numpy(), **settings | notes)
 
 
@@ -96,7 +96,7 @@ def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
 
 
 def as_table(data: CountData, columns: Sequence[str], response: str | None = None) -> Table:
-    """Return a table of counts. Reports, and tables of them, give a row a report with its count in ``aec``."""
+    """Return a table of counts. Reports, in any layout, give a row a report with its count in ``aec``."""
     if not isinstance(data, Reports):
         table = data if isinstance(data, Table) else read_table(data, optional=columns)
         if response is None or response in table or header_key(response) != EVENTS_PER_REPORT:
@@ -130,7 +130,10 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
         )
     y = _whole_numbers(table, response, LARGEST_COUNT)
     weight = _whole_numbers(table, weights, _LARGEST_TOTAL_WEIGHT) if weights else np.ones(len(y))
-    frame = pd.DataFrame({name: _covariate(table, name) for name in columns}, index=pd.RangeIndex(len(y)))
+    saved = not isinstance(data, pd.DataFrame)
+    frame = pd.DataFrame(
+        {name: _covariate(table, name, saved) for name in columns}, index=pd.RangeIndex(len(y))
+    )
     gaps = {response: np.isnan(y), **{name: frame[name].isna().to_numpy() for name in columns}}
     gaps |= {weights: np.isnan(weight)} if weights else {}
     missing = np.any(list(gaps.values()), axis=0)
@@ -182,7 +185,7 @@ def _whole_numbers(table: Table, name: str, largest: int) -> Floats:
     return numbers
 
 
-def _covariate(table: Table, name: str) -> Any:
+def _covariate(table: Table, name: str, saved: bool) -> Any:
     column = table.typed([name])[name]
     if types.is_numeric_dtype(column.dtype):
         numbers = column.to_numpy(float, na_value=np.nan)
@@ -194,6 +197,6 @@ def _covariate(table: Table, name: str) -> Any:
         )
     labels = pd.Categorical(column)
     labels = labels.rename_categories([level_text(level) for level in labels.categories]).as_unordered()
-    if table.unit != "line" or header_key(name) in _NAMES:
+    if not saved or header_key(name) in _NAMES:
         return labels
     return labels.remove_categories([label for label in _MISSING_LABELS if label in labels.categories])

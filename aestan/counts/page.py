@@ -33,6 +33,7 @@ def count_page(fit: CountFit) -> Page:
         "sample": sample,
         "repeats": int(np.clip(_RESIDUALS_TO_DRAW // sample.n, 10, 40)),
         "dispersion": _or_refusal(fit.dispersion_tests),
+        "replicated": _or_refusal(sample.predictive_checks),
         "term_plot": None if effects.empty else lambda: plots.term_panels(effects),
         "tables": fit.tables(),
     }
@@ -41,9 +42,7 @@ def count_page(fit: CountFit) -> Page:
 
 def _sample_to_check(fit: CountFit) -> CountFit:
     problem = fit.problem
-    table = float(
-        problem.cells.y.max(initial=0, where=problem.cells.y <= np.quantile(problem.cells.y, 0.995))
-    )
+    table = float(np.quantile(problem.cells.y, 0.995))
     share = min(_MOST_OBSERVATIONS / fit.n, _MOST_PROBABILITIES / (len(problem.design) * (table + 1)))
     if share >= 1 or fit.n <= 100:
         return fit

@@ -42,7 +42,8 @@ def rootogram(frequencies: pd.DataFrame, response: str, ax: Axes | None = None) 
     ax.axhline(0, color=INK, linewidth=0.8)
     ticks = np.arange(len(starts) - 1, -1, -max(1, len(starts) // 12))[::-1]
     ax.set_xticks(middle[ticks], [f"{starts[i]:,}{'+' * int(i == len(starts) - 1)}" for i in ticks])
-    ax.set(xlabel=plain(response), ylabel="Square root of frequency")
+    binned = f", in bins of {width:,} from the value shown" if width > 1 else ""
+    ax.set(xlabel=plain(response) + binned, ylabel="Square root of frequency")
     ax.legend(frameon=False)
     return ax
 

@@ -82,7 +82,7 @@ def sample_posterior(model: CountModel, problem: Problem, seed: int) -> tuple[xr
 
 
 def _likelihood_alone(model: CountModel, problem: Problem) -> dict[str, Any]:
-    """Return which coefficients only the prior bounds and, with no random terms, the maximum for AIC and BIC."""
+    """Return which coefficients only the prior bounds and, with no random terms, the maximum."""
     found: dict[str, Any] = {"unbounded": np.zeros(len(problem.fixed), np.int8)}
     # The posterior is proper whether or not the likelihood has a maximum that can be found.
     with suppress(InputError):

@@ -66,11 +66,8 @@ def values_of(fit: CountFit, column: str) -> list[Any]:
     """Return a covariate's distinct values, the reference first."""
     problem = fit.problem
     values = pd.factorize(problem.patterns[column], sort=True)[1].tolist()
-    for formula in problem.encoder.formulas.values():
-        for variable in (variable for term in formula.terms for variable in term if variable.label == column):
-            if levels := problem.encoder.memory.get(f"levels of {variable.text}"):
-                return sorted(values, key=lambda value: level_text(value) != levels[0])
-    return values
+    levels = problem.encoder.levels(column)
+    return sorted(values, key=lambda value: level_text(value) != levels[0]) if levels else values
 
 
 def groupings(fit: CountFit) -> list[str]:
@@ -123,7 +120,7 @@ def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference:
     is_factor = fit.problem.patterns[column].dtype == "category"
     if values is None and len(seen) > (MOST_LEVELS if is_factor else FEW_VALUES):
         raise InputError(f"{column} has {len(seen):,} values. Give those to compare, as values=[..., ...].")
-    wanted = seen if values is None else [values] if np.ndim(values) == 0 else list(values)
+    wanted: list[Any] = seen if values is None else [values] if np.ndim(values) == 0 else list(values)
     if reference is not None or (len(wanted) == 1 and is_factor):
         wanted = [seen[0] if reference is None else reference, *wanted]
     try:

@@ -68,6 +68,11 @@ class Problem:
         unfitted = [label for label in unfitted if label.kind == "fixed"]
         problem = cls(fitted, observations, encoder, patterns, design, labels, cells, row_cell, unfitted)
         problem._require_room()
+        for column in reference:
+            if whole.levels(column) is None and patterns[column].dtype != "category":
+                raise InputError(
+                    f"{column} holds numbers, so it has no reference level. For a factor write C({column})."
+                )
         return problem
 
     @cached_property
@@ -105,8 +110,8 @@ class Problem:
         largest = self.cells.y[self.cells.starts[1:] - 1]
         if self.family.base.terms(largest.astype(float)).sum() > _MOST_TERMS:
             raise InputError(
-                f"{self.family.name} sums a series for each distinct row, and {len(largest):,} rows with counts "
-                f"up to {largest.max():,} need more than the limit of {_MOST_TERMS:,} terms. "
+                f"{self.family.name} sums a series for each distinct row, and {len(largest):,} rows with "
+                f"counts up to {largest.max():,} need more than the limit of {_MOST_TERMS:,} terms. "
                 "The negative binomial families have no such limit."
             )
 

@@ -12,6 +12,7 @@ from aestan.counts.families import Family, Floats, Parameter, Zero
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.program import PROGRAM, Task, stan_data
 from aestan.engine import Job, optimize
+from aestan.errors import StanError
 
 _ROUNDS = 8
 # With less to gain than this, one Newton step ends within rounding of the maximum.
@@ -146,7 +147,7 @@ class Search:
         return level, mean / (1 + mean / 3) if self.family.base.mixes_poisson else mean
 
     def data(self, at: Floats, whitening: Floats, penalty: Penalty, sent: bool = True) -> dict[str, Any]:
-        """Return Stan's data. With ``sent`` false, its coefficients are the model's own at any conditioning."""
+        """Return Stan's data. With ``sent`` false, its coefficients are always the model's own."""
         design, to_stan = (self.sent, self.to_sent) if sent else (self.design, self.to_coefficients)
         return stan_data(
             Task.OPTIMISE,
@@ -179,7 +180,12 @@ class Search:
 
     def _optimise(self, at: Floats, whitening: Floats, penalty: Penalty, rough: bool) -> Point | None:
         with Job.open(PROGRAM, self.data(at, whitening, penalty)) as job:
-            found = optimize(job, options=optimiser_options(rough)).values
+            try:
+                found = optimize(job, options=optimiser_options(rough)).values
+            except StanError as failure:
+                if "Initialization" not in str(failure):
+                    raise
+                return None
         if not all(np.isfinite(found.get(name, np.nan)).all() for name in ("log_likelihood", "information")):
             return None
         return Point(
@@ -196,7 +202,7 @@ class Search:
         reach, least_curvature = self._resolution(directions, point.log_likelihood)
         return Summit(
             point,
-            point.log_likelihood - excess @ excess / 2,
+            float(point.log_likelihood - excess @ excess / 2),
             curvatures,
             directions,
             directions.T @ (point.score - root.T @ excess),

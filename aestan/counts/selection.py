@@ -39,8 +39,9 @@ def compare(fits: Mapping[str, CountFit], criterion: str = "aic") -> pd.DataFram
     for name, fit in fits.items():
         if not fit.observations.same_rows(model.observations):
             raise InputError(
-                f"{first!r} ({model.n:,} observations) and {name!r} ({fit.n:,}) were fitted to different rows, so "
-                "their likelihoods cannot be compared. Fit both to largest_model.observe(data)."
+                f"{first!r} ({model.n:,} observations) and {name!r} ({fit.n:,}) were fitted to "
+                "different rows, so their likelihoods cannot be compared. "
+                "Fit both to largest_model.observe(data)."
             )
     if criterion == "loo":
         table = loo.compare({name: fit.loo() for name, fit in fits.items()})

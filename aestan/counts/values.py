@@ -116,13 +116,31 @@ class Evaluator:
             return as_factor(column.array) if column.dtype == "category" else column.to_numpy(float)
         arguments = [self._node(argument, variable) for argument in node.arguments]
         if node.kind == "operator":
-            return np.asarray(_operate(node.value, arguments, variable), dtype=float)
+            return np.asarray(self._operate(node.value, arguments, variable), dtype=float)
         if node.value == "I":
             return arguments[0]
         if node.value in ("C", "random", "pcat"):
             return self._factor(arguments, variable)
         key = f"step {list(variable.tree.walk()).index(node)} of {variable.text}"
         return self._call(node.value, _numbers(arguments, variable), key, variable)
+
+    def _operate(self, operator: str, arguments: list[Any], variable: Variable) -> Any:
+        if operator in ("Eq", "NotEq"):
+            factor, level = sorted(arguments, key=lambda argument: not isinstance(argument, Factor))
+            if isinstance(factor, Factor) and isinstance(level, str | float):
+                # A misspelt level is refused in the rows fitted; new rows need not hold it.
+                name = f"The factor in {variable.text}"
+                self.remember(
+                    f"{level} in {variable.text}", lambda: find_levels([level], factor.levels, name)
+                )
+                matches = np.array(
+                    [each.casefold() == level_text(level).casefold() for each in factor.levels]
+                )
+                return matches[factor.codes] == (operator == "Eq")
+        numbers = _numbers(arguments, variable)
+        result = _UNARY[operator](numbers[0]) if operator in _UNARY else reduce(_BINARY[operator], numbers)
+        # A comparison must not hide an undefined value, as in log(x) > 0 at x = -1.
+        return np.where(reduce(np.logical_or, map(np.isnan, numbers)), np.nan, result)
 
     def _factor(self, arguments: list[Any], variable: Variable) -> Factor:
         if not isinstance(arguments[0], Factor):
@@ -191,15 +209,3 @@ def _numbers(arguments: list[Any], variable: Variable) -> list[Any]:
         if np.ndim(argument) > 1:
             raise InputError(f"In {variable.text}, poly() must be the outermost function.")
     return arguments
-
-
-def _operate(operator: str, arguments: list[Any], variable: Variable) -> Any:
-    if operator in ("Eq", "NotEq"):
-        factor, level = sorted(arguments, key=lambda argument: not isinstance(argument, Factor))
-        if isinstance(factor, Factor) and isinstance(level, str | float):
-            matches = np.array([each.casefold() == level_text(level).casefold() for each in factor.levels])
-            return matches[factor.codes] == (operator == "Eq")
-    numbers = _numbers(arguments, variable)
-    result = _UNARY[operator](numbers[0]) if operator in _UNARY else reduce(_BINARY[operator], numbers)
-    # A comparison must not hide an undefined value, as in log(x) > 0 at x = -1.
-    return np.where(reduce(np.logical_or, map(np.isnan, numbers)), np.nan, result)

@@ -1,0 +1,107 @@
+import json
+
+import pandas as pd
+import pytest
+
+import aestan
+from aestan.counts import CountModel, simulate_counts
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return simulate_counts(400, seed=1)
+
+
+@pytest.fixture
+def table(rows, tmp_path):
+    rows.to_csv(tmp_path / "counts.csv", index=False)
+    return tmp_path / "counts.csv"
+
+
+def test_the_results_are_those_of_the_model(cli, rows, table, tmp_path):
+    options = ["--mu", "aec ~ age + vaccine", "--sigma", "~ serious", "--family", "zapig"]
+
+    result = cli("counts", table, *options, "--reference", "vaccine=C", "--out", tmp_path / "out")
+
+    fit = CountModel("aec ~ age + vaccine", "~ serious", family="ZAPIG", reference={"vaccine": "C"}).fit(rows)
+    summary, run = (
+        pd.read_csv(tmp_path / "out/summary.csv"),
+        json.loads((tmp_path / "out/run.json").read_text()),
+    )
+    columns = ["parameter", "term", "estimate", "se", "lower", "upper"]
+    assert result.status == 0
+    pd.testing.assert_frame_equal(summary[columns], fit.summary()[columns])
+    assert [run[key] for key in ("n", "log_likelihood", "df", "aic", "bic")] == pytest.approx(
+        [400, fit.log_likelihood, 8, fit.aic, fit.bic]
+    )
+    assert "no zeros" in result.out
+
+
+def test_selection_ranking_and_nuts_combine(cli, table, tmp_path):
+    options = ["--select", "forward", "--keep", "sex", "--rank-families", "--method", "nuts", "--draws", 300]
+
+    result = cli(
+        "counts", table, "--mu", "aec ~ sex + dose", *options, "--seed", 1, "--out", tmp_path / "out"
+    )
+
+    fit = aestan.load(tmp_path / "out/fit.nc")
+    assert result.status == 0
+    assert (fit.model.mu, fit.method, list(fit.comparisons)) == (
+        "aec ~ sex",
+        "nuts",
+        ["selection", "families"],
+    )
+    assert len(pd.read_csv(tmp_path / "out/families.csv")) == 17
+
+
+@pytest.mark.parametrize("layout", ["tidy", "wide", "saved by R"])
+def test_every_layout_gives_the_same_fit(cli, rows, table, tmp_path, layout):
+    reports = rows.drop(columns="aec").rename_axis("report_id").reset_index()
+    events = {f"AE{k}": pd.Series(f"event {k}", rows.index).where(rows["aec"] >= k) for k in range(1, 40)}
+    other = tmp_path / "other.csv"
+    if layout == "wide":
+        reports.assign(**events).to_csv(other, index=False)
+    elif layout == "tidy":
+        pd.concat(reports.assign(event=event) for event in events.values()).dropna().to_csv(
+            other, index=False
+        )
+    else:
+        pd.concat([rows, rows.head(2).assign(sex=None)]).to_csv(other, sep=";", na_rep="NA")
+
+    expected, found = (cli("counts", file, "--mu", "aec ~ age + sex + vaccine") for file in (table, other))
+
+    assert found.status == 0
+    assert set(expected.out.splitlines()) <= set(found.out.splitlines())
+    assert ("Set aside 2 rows of 402" in found.out) == (layout == "saved by R")
+
+
+@pytest.mark.parametrize(
+    ("download", "n"),
+    [("vaers/early_2021/2021VAERSData.zip", "2,946"), ("faers/faers_ascii_2017q2.zip", "100")],
+)
+def test_raw_downloads_are_counted(cli, shared, download, n):
+    result = cli("counts", shared / "data" / download, "--mu", "aec ~ sex")
+
+    assert result.status == 0
+    assert f" {n} observations" in result.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--mu", "aec ~ agee"], "Did you mean 'age'"),
+        (["--mu", "aecc ~ age"], "Did you mean 'aec'"),
+        (["--mu", "~ age"], "must name the counts"),
+        (["--mu", "aec ~ print(age)"], "not a function"),
+        (["--mu", "aec ~ 1", "--family", "ZINB"], "Did you mean 'ZINBI'"),
+        (["--mu", "aec ~ 1", "--method", "mle"], "'ml' or 'nuts'"),
+        (["--mu", "aec ~ 1", "--draws", "500"], "--draws needs --method nuts"),
+        (["--mu", "aec ~ sex", "--reference", "sex"], "COLUMN=LEVEL"),
+        (["--mu", "aec ~ sex", "--select", "sideways"], "direction must be one of"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(cli, table, tmp_path, options, message):
+    result = cli("counts", table, *options, "--out", tmp_path / "out")
+
+    assert (result.status, message in result.err) == (2, True)
+    assert not (tmp_path / "out/summary.csv").exists()

@@ -1,0 +1,166 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+from aestan import InputError
+from aestan.counts import CountDistribution, CountModel, describe_counts, find_outliers, simulate_counts
+
+
+def geometric(mu, group="A"):
+    """The frequencies of a million zero-truncated NBI counts with sigma 1."""
+    y = np.arange(1, 40)
+    return pd.DataFrame({"y": y, "g": group, "n": np.rint(1e6 * stats.geom.pmf(y, 1 / (1 + mu)))})
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return simulate_counts(3000, zeros=0.1, seed=1)
+
+
+@pytest.fixture(scope="module")
+def fit(rows):
+    return CountModel("aec ~ scale(age) + sex + serious + vaccine", "~ serious", "~ sex").fit(rows, seed=1)
+
+
+def test_truncation_is_alike_in_likelihood_prediction_and_residuals():
+    table = geometric(2)
+
+    fit = CountModel("y ~ 1", family="ZTNBI", weights="n").fit(table, seed=1)
+
+    assert CountDistribution("ZTNBI", 2, 1).pmf([0, 1, 2]) == pytest.approx([0, 1 / 3, 2 / 9])
+    assert fit.log_likelihood == pytest.approx(table["n"] @ stats.geom.logpmf(table["y"], 1 / 3), abs=0.01)
+    assert fit.predict()["expected"].iloc[0] == pytest.approx(3, abs=1e-3)
+    uniform = pd.Series(stats.norm.cdf(residuals := fit.residuals()), residuals.index)
+    assert [uniform[0].min(), uniform[0].max(), uniform[1].max()] == pytest.approx(
+        [0, 1 / 3, 5 / 9], abs=1e-3
+    )
+
+
+def test_the_expected_count_is_not_mu():
+    fit = CountModel("y ~ g", weights="n").fit(pd.concat([geometric(1), geometric(2, "B")]))
+    groups = pd.DataFrame({"g": ["A", "B"]})
+
+    assert fit.predict(groups)["expected"].tolist() == pytest.approx([2, 3], abs=1e-3)
+    assert fit.predict(groups, "mu")["mu"].tolist() == pytest.approx([1, 2], abs=1e-3)
+    assert fit.ratio("g")["ratio"][0] == pytest.approx(1.5, abs=1e-3)
+    assert fit.ratio("g", quantity="mu")["mu_ratio"][0] == pytest.approx(2, abs=1e-3)
+    assert "ratio" not in fit.ratio("g", quantity="mu")
+
+
+def test_ratio_limits_match_the_delta_method_done_by_hand(fit, rows):
+    def log_ratio(b):
+        means = []
+        for serious in (1, 0):
+            at = rows.assign(serious=serious, male=rows["sex"] == "M", age=stats.zscore(rows["age"], ddof=1))
+            vaccine = at["vaccine"].map(dict(zip("ABCD", [0, *b[4:7]], strict=True)))
+            mu = np.exp(b[0] + b[1] * at["age"] + b[2] * at["male"] + b[3] * serious + vaccine)
+            sigma, odds = np.exp(b[7] + b[8] * serious), np.exp(b[9] + b[10] * at["male"])
+            means.append((mu / (1 + odds) / (1 - (1 + sigma * mu) ** (-1 / sigma))).mean())
+        return np.log(means[0] / means[1])
+
+    centre = fit.estimates.centre
+    se = np.linalg.norm(optimize.approx_fprime(centre, log_ratio, 1e-7) @ fit.estimates.root)
+
+    found = fit.ratio("serious")[["lower", "ratio", "upper"]].iloc[0]
+    assert np.log(found).tolist() == pytest.approx(
+        log_ratio(centre) + 1.959964 * se * np.arange(-1, 2), abs=1e-6
+    )
+
+
+def test_ratios_take_a_reference_or_values(fit):
+    forward, back = fit.ratio("vaccine", ["C"]), fit.ratio("vaccine", ["a"], reference="c")
+
+    assert (forward["group"][0], forward["reference"][0]) == ("C", "A")
+    assert forward["lower"][0] * back["upper"][0] == pytest.approx(1)
+    assert fit.ratio("age", [30, 70])["upper"][0] < 1
+    with pytest.raises(InputError, match="Give those to compare"):
+        fit.ratio("age")
+
+
+def test_new_rows_are_treated_as_the_fitted_ones(fit, rows):
+    some = rows[rows["vaccine"] == "D"].iloc[::-40]
+
+    pd.testing.assert_frame_equal(fit.predict(some), fit.predict().loc[some.index])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.assign(vaccine="E"), "vaccine has no level 'E'"),
+        (lambda rows: rows.assign(age=np.nan), "'age': a blank cell"),
+        (lambda rows: rows.assign(age="old"), "is not a number"),
+        (lambda rows: rows.drop(columns="sex"), "no column 'sex'"),
+    ],
+)
+def test_rows_that_cannot_be_predicted_are_refused(fit, rows, change, message):
+    with pytest.raises(InputError, match=message):
+        fit.predict(change(rows.head()))
+
+
+def test_residuals_are_normal_under_the_right_model_only(fit, rows):
+    right, wrong = (
+        fit.residual_summary(),
+        CountModel("aec ~ 1", family="PO").fit(rows, seed=1).residual_summary(),
+    )
+
+    assert stats.kstest(fit.residuals(), "norm").pvalue > 0.01
+    assert right[:4].tolist() == pytest.approx([0, 1, 0, 3], abs=0.2)
+    assert wrong["variance"] > 1.5
+    assert right["filliben"] > 0.999 > wrong["filliben"]
+
+
+def test_residual_statistics_match_scipy(fit):
+    residuals = fit.residuals(seed=2).to_numpy()
+    centred = residuals - residuals.mean()
+
+    assert fit.residual_summary(1, seed=2)[2:].tolist() == pytest.approx(
+        [stats.skew(residuals), stats.kurtosis(residuals, fisher=False), stats.probplot(residuals)[1][2]]
+    )
+    assert fit.residual_acf(seed=2)[3] == pytest.approx(centred[3:] @ centred[:-3] / (centred @ centred))
+
+
+def test_a_far_outlier_has_a_finite_exact_residual():
+    fit = CountModel("y ~ 1", family="PO").fit(pd.DataFrame({"y": [2] * 999 + [60]}), seed=1)
+
+    low, high = stats.norm.isf(stats.poisson.sf([59, 60], 2.058))
+    assert low < fit.residuals().iloc[-1] < high
+
+
+def test_dispersion_tests_match_their_definitions(rows):
+    y, mean = rows["aec"], rows.groupby("sex")["aec"].transform("mean")
+    excess = ((y - mean) ** 2 - y) / mean
+    (slope,), (squares,), *_ = np.linalg.lstsq(mean.to_frame(), excess)
+
+    tests = CountModel("aec ~ sex", family="NBI").fit(rows).dispersion_tests()
+
+    assert tests["dispersion"][0] == pytest.approx(((y - mean) ** 2 / mean).sum() / 2998)
+    assert tests["statistic"][1] == pytest.approx(slope / np.sqrt(squares / 2999 / (mean @ mean)))
+    assert tests["dispersion"][2] == pytest.approx(1, abs=0.1)
+
+
+def test_overdispersion_hidden_by_truncation_is_found():
+    y = CountDistribution("ZTNBI", 0.5, 0.8).sample(3000, seed=1)
+
+    tests = CountModel("y ~ 1").fit(pd.DataFrame({"y": y})).dispersion_tests().set_index("test")
+
+    assert tests.loc["Cameron-Trivedi", "p_value"] > 0.5
+    assert "understates" in tests.loc["Cameron-Trivedi", "note"]
+    assert tests.loc["likelihood ratio", "p_value"] < 0.001
+
+
+def test_outliers_lie_strictly_beyond_the_fences():
+    table = pd.DataFrame({"aec": [1, 2, 3, 6, 7, 9, 10], "n": [30, 30, 30, 1, 2, 1, 1]})
+
+    summary, outliers = describe_counts(table, weights="n").iloc[0], find_outliers(table, weights="n")
+
+    assert summary[["n", "q1", "median", "q3", "outliers", "extremes"]].tolist() == [95, 1, 2, 3, 4, 1]
+    assert outliers.to_numpy().tolist() == [[4, 7, False], [5, 9, False], [6, 10, True]]
+
+
+def test_group_summaries_match_pandas(rows):
+    found = describe_counts(rows.head(50), by="vaccine")[1:][
+        ["n", "mean", "sd", "min", "q1", "median", "q3", "max"]
+    ]
+
+    assert found.to_numpy() == pytest.approx(rows.head(50).groupby("vaccine")["aec"].describe().to_numpy())

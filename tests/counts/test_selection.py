@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from aestan import InputError
+from aestan.counts import CountModel, compare, simulate_counts
+
+SCOPE = CountModel("aec ~ age * sex + serious + vaccine + dose", "~ serious + dose")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    frame = simulate_counts(4000, seed=1)
+    return frame.assign(dose=frame["dose"].mask(frame.index < 100))
+
+
+def test_forward_selection_agrees_with_the_reference(shared):
+    scope = CountModel("aec ~ age * sex + severe + serious + vaccine + seq + I(age^2)")
+
+    fit = scope.select(shared / "reference/counts/bulgaria_like.csv.gz")
+
+    changes = fit.comparisons["selection"].query("chosen")["change"].tolist()
+    assert changes == ["start", "add vaccine", "add sex", "add age", "add severe"]
+    assert fit.bic == pytest.approx(14540.26, abs=0.005)
+
+
+def test_families_rank_as_in_the_reference(shared):
+    ranking = CountModel("aec ~ 1").rank_families(shared / "reference/counts/bulgaria_like.csv.gz")
+
+    assert ranking["family"][:3].tolist() == ["ZAPIG", "ZANBI", "DEL"]
+    assert ranking["aic"][:5].tolist() == pytest.approx(
+        [14648.34, 14650.24, 14937.98, 14964.36, 14964.36], abs=0.005
+    )
+    assert ranking["converged"].all()
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward", "both"])
+def test_selection_finds_the_true_terms_on_one_set_of_rows(rows, direction):
+    fit = SCOPE.select(rows, direction)
+
+    assert (fit.model.mu, fit.model.sigma) == ("aec ~ age + sex + serious + vaccine", "~ serious")
+    assert set(fit.comparisons["selection"]["n"]) == {3900}
+    assert "Set aside 100 rows of 4,000 with a missing value (dose 100)." in fit.notes
+
+
+def test_selection_keeps_named_terms_their_margins_and_other_parameters(rows):
+    fit = SCOPE.select(rows.head(300), parameters=["mu"], keep=["sex:age"])
+
+    assert {"age", "sex", "age:sex"} <= set(fit.terms().query("parameter == 'mu'")["term"])
+    assert fit.model.sigma == "~ serious + dose"
+
+
+def test_a_formula_follows_its_role_and_impossible_families_are_listed():
+    rows = simulate_counts(500, zeros=0.3, seed=3)
+
+    ranking = CountModel("aec ~ sex", nu="~ age").rank_families(rows, ["LG", "ZAP", "ZANBI"], "bic")
+
+    assert ranking["family"].tolist() == ["ZANBI", "ZAP", "LG"]
+    assert ranking["bic"][1] == pytest.approx(CountModel("aec ~ sex", "~ age", family="ZAP").fit(rows).bic)
+    assert "gives zero no probability" in ranking["note"][2]
+
+
+def test_fits_of_different_rows_are_not_compared(rows):
+    small, large = CountModel("aec ~ sex"), CountModel("aec ~ sex + dose")
+
+    with pytest.raises(InputError, match="different rows"):
+        compare({"small": small.fit(rows), "large": large.fit(rows)})
+    same = large.observe(rows)
+    assert compare({"large": large.fit(same), "small": small.fit(same)}, "bic")["model"].tolist() == [
+        "small",
+        "large",
+    ]
+
+
+def test_equal_levels_are_merged(rows):
+    fit = CountModel("aec ~ sex + pcat(vaccine)").fit(rows)
+
+    by_hand = CountModel("aec ~ sex + I(vaccine == 'C' | vaccine == 'D')").fit(rows)
+    assert fit.model.merged == {"vaccine": {"A": "A | B", "B": "A | B", "C": "C | D", "D": "C | D"}}
+    assert fit.bic == pytest.approx(by_hand.bic)
+    pd.testing.assert_frame_equal(fit.predict(rows.head()), by_hand.predict(rows.head()), rtol=1e-5)
+    assert fit.ratio("vaccine")["lower"].isna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(("effect", "groups"), [(0.0, 1), (1.0, 2)])
+def test_hundreds_of_levels_split_only_where_they_differ(effect, groups):
+    level = np.arange(6000) % 600
+    y = np.random.default_rng(4).poisson(np.exp(1 + effect * (level % 2)))
+
+    fit = CountModel("y ~ pcat(drug)", family="PO").fit(pd.DataFrame({"y": y, "drug": level}))
+
+    found = pd.factorize(pd.Series(fit.model.merged["drug"]))[0]
+    assert found.max() + 1 == groups
+    assert np.mean(found == np.arange(600) % groups) > 0.99
