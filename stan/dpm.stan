@@ -11,6 +11,7 @@ data {
   real grid_centre;
   real<lower=0> grid_step;
   matrix<lower=0>[J, G] W;   // each event's likelihood, integrated against each node's hat function
+  vector<lower=0>[J] multiplicity;  // how many events each row stands for
 #include functions/mixture_prior_data.stan
 }
 transformed data {
@@ -30,8 +31,10 @@ parameters {
   vector[K] log_unit_precision;  // precision times rate
 }
 transformed parameters {
-  real base = bulk - spread * dot_product(square(weight), deviation) / dot_self(weight);
-  vector[K] component_mean = base + spread * deviation;
+  // Non-centred while the means are close together, centred once the data hold them apart.
+  real unit = spread / hypot(1, spread);
+  real base = bulk - unit * dot_product(square(weight), deviation) / dot_self(weight);
+  vector[K] component_mean = base + unit * deviation;
   // The vague prior on the rate has a left tail hundreds of log units long; this packs it into a few.
   real log_rate = packed_log_rate - exp(-4 - packed_log_rate);
   // The grid cannot resolve a component narrower than its local spacing.
@@ -41,7 +44,7 @@ transformed parameters {
 model {
   target += sticks_lpdf(weight | stick_a, stick_b, members, breaks);
   target += normal_lupdf(base | 0, base_sd);  // a shear of bulk, so no Jacobian
-  target += std_normal_lupdf(deviation);
+  target += normal_lupdf(deviation | 0, spread / unit);
   target += uniform_lupdf(spread | 0, spread_max);
   // Gamma priors on the log scale, with their Jacobians.
   target += precision_shape * sum(log_unit_precision) - sum(exp(log_unit_precision));
@@ -53,6 +56,6 @@ model {
     matrix[G, K] log_density = basis * coefficients';
     vector[G] density = exp(log_density) * weight + 1e-100;
     vector[J] marginal = W * density;
-    target += sum(log(marginal));
+    target += dot_product(multiplicity, log(marginal));
   }
 }

@@ -74,7 +74,7 @@ def _run_json(fit: Fit, run: dict[str, Any]) -> bytes:
 
     attrs = dict(fit.idata.attrs)
     seed = attrs.pop("seed", None)
-    versions = {name.removesuffix("_version"): value for name, value in attrs.items()}
+    versions = {str(name).removesuffix("_version"): value for name, value in attrs.items()}
     versions["python"] = sys.version.split()[0]
     versions |= {name: sys.modules[name].__version__ for name in _LIBRARIES}
     return orjson.dumps(

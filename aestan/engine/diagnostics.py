@@ -64,7 +64,8 @@ class Diagnostics:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         fields = {name: value for name, value in saved.items() if name != "ok"}
-        return cls(**fields | {"problems": tuple(saved["problems"])})
+        fields["problems"] = tuple(saved["problems"])
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

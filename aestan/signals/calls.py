@@ -78,7 +78,9 @@ class Calls:
             bars = self.controls.bars_without_each(self.log_ror, self.rule)
         held = influence(self.log_ror, positions, bars, self.signal, self.rule.probability)
         used = table.index[table["status"] == USED]
-        table = table.join(held.set_axis(used).convert_dtypes(convert_floating=False))
+        table = table.join(
+            held.set_axis(used).astype({"signals_without": "Int64", "signals_gained": "Int64"})
+        )
         return table.assign(dominates=table["dominates"].fillna(False).astype(bool))
 
     @property

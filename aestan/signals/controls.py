@@ -87,10 +87,10 @@ class EmpiricalNull:
         projection = project(curves, MixturePrior())
         grid, centres = projection.grid, curves.spacing.centre
         # Zoom in on the posterior from a box that surely holds it.
-        means, sds = (centres.min() - 2, centres.max() + 2), (0.0, np.ptp(centres) + 2)
+        means, sds = (centres.min() - 2, centres.max() + 2), (0.0, float(np.ptp(centres)) + 2)
         for _ in range(3):
             mean, sd = (axis.ravel() for axis in np.meshgrid(np.linspace(*means, 41), np.linspace(*sds, 41)))
-            width = np.sqrt(sd**2 + grid.step**2 * (1 + (mean - grid.centre) ** 2))
+            width = grid.widened(mean, sd)
             density = normal_density(grid.nodes, mean[:, None], width[:, None]) + FLOOR
             null = cls(mean, width, np.log(density @ projection.weights.T))
             total = null.log_likelihood.sum(axis=1)

@@ -23,8 +23,8 @@ from aestan.signals.calls import Calls
 from aestan.signals.comparison import compare_fits
 from aestan.signals.curves import Curves
 from aestan.signals.enrichment import enrichment_table
+from aestan.signals.mixture import Mixture
 from aestan.signals.page import signal_page
-from aestan.signals.posterior import Mixture
 from aestan.signals.priors import IndependentPrior
 from aestan.signals.rules import SignalRule
 from aestan.signals.summary import control_warnings, event_table, fit_notes
@@ -134,7 +134,9 @@ class SignalFit(Fit):
         if not self.calls.controls:
             raise InputError("This fit has no negative controls.")
         estimates = self._summary[["event", "n_target", "n_comparator", "log_ror", "lower", "upper"]]
-        table = self.calls.control_table.merge(estimates.convert_dtypes(convert_floating=False), how="left")
+        table = self.calls.control_table.merge(
+            estimates.astype({"n_target": "Int64", "n_comparator": "Int64"}), how="left"
+        )
         return table.sort_values("log_ror", ascending=False, ignore_index=True)
 
     def enrichment(self, groups: Groups | None = None, primary_only: bool = True) -> pd.DataFrame:

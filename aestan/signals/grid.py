@@ -31,6 +31,10 @@ class Grid:
         nodes = centre + np.sinh(step * np.arange(-first, last + 1))
         return cls(centre, step, nodes)
 
+    def widened(self, mean: Floats, sd: Floats) -> Floats:
+        """Add the local spacing to a normal's SD, as dpm.stan does, so that the nodes can resolve it."""
+        return np.sqrt(sd**2 + self.step**2 * (1 + (mean - self.centre) ** 2))
+
 
 def normal_density(x: Floats, mean: Floats | float, sd: Floats | float) -> Floats:
     return np.exp(-0.5 * ((x - mean) / sd) ** 2) / (sd * np.sqrt(2 * np.pi))
@@ -75,6 +79,8 @@ class Projection:
         with progress("Drawing each event", len(draws)) as advance:
             for event, weights in enumerate(self.weights):
                 for_node, for_side, within = rng.random((3, len(prior)))
+                # Stratified: each draw is still exact, and their means and quantiles are more precise.
+                for_node = (rng.permutation(len(prior)) + for_node) / len(prior)
                 node = _pick_nodes(weights, by_node, tallest, for_node)
                 rising = for_side < self.rising_share[event, node]
                 # The rising halves are numbered after all the falling ones.
@@ -103,9 +109,9 @@ def _project(curves: Curves, nodes: Floats) -> tuple[Floats, Floats, Floats, Flo
     interval = np.clip(np.searchsorted(nodes, middle) - 1, 0, intervals - 1)
     along = (middle - nodes[interval]) / np.diff(nodes)[interval]
     bins = interval + intervals * np.arange(events)[:, None]
-    totals, passed = [], np.zeros((events, 2, knots.shape[1]))
+    totals, passed = np.empty((2, events * intervals)), np.zeros((events, 2, knots.shape[1]))
     for half, part in enumerate((mass * (1 - along), mass * along)):
-        totals.append(np.bincount(bins.ravel(), part.ravel(), events * intervals))
+        totals[half] = np.bincount(bins.ravel(), part.ravel(), events * intervals)
         passed[:, half, 1:] = np.cumsum(part / totals[half][bins], axis=1)
     passed[:, 1] += intervals
     falling = np.pad(totals[0].reshape(events, intervals), ((0, 0), (0, 1)))

@@ -1,7 +1,7 @@
 """The choices that define a signal analysis."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from aestan.data.cohort import Cohort
 from aestan.data.table import Source
 from aestan.data.terms import read_controls
-from aestan.engine import Sampler, export, make_idata, provenance, resolve_seed, sample, single_threaded
+from aestan.engine import Sampler, export, make_idata, provenance, resolve_seed, single_threaded
 from aestan.errors import InputError
 from aestan.files import StrPath
 from aestan.progress import progress
@@ -69,7 +69,7 @@ class SignalModel:
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """Return the paper's model to the letter. Fit it to ``reports.cohort(..., paper=True)``."""
-        return cls(**{"prior": MixturePrior(base_sd=10.0), "curve": "regression"} | settings)
+        return replace(cls(prior=MixturePrior(base_sd=10.0), curve="regression"), **settings)
 
     def __str__(self) -> str:
         likelihood = "conditional on each stratum's total"
@@ -128,10 +128,7 @@ class SignalModel:
         prior, seed = self._mixture_prior("sample_prior"), resolve_seed(seed)
         if not 1 <= events <= 10_000:
             raise InputError(f"events must be from 1 to 10,000, got {events!r}.")
-        draws = sample(posterior.FAST, posterior.fast_data(prior, None), self.sampler or Sampler(), seed, 1.0)
-        mixture = posterior.Mixture.of(draws)
-        variables = {"log_ror": mixture.draw(events, np.random.default_rng(seed)), **mixture.variables()}
-        variables |= {name: draws[name] for name in ("base", "spread")}
+        variables = posterior.sample_prior(prior, events, self.sampler or Sampler(), seed)
         return make_idata({"prior": variables}, DIMS, {}, provenance(seed, posterior.FAST))
 
     def export_stan(self, cohort: Cohort, folder: StrPath, method: Method = "fast") -> Path:
@@ -143,7 +140,8 @@ class SignalModel:
             return export(posterior.JOINT, data, folder, arguments)
         projection = posterior.project(self._curves(cohort), prior)
         inits = posterior.fast_inits(prior, projection.grid.centre, np.random.default_rng(1))
-        return export(posterior.FAST, posterior.fast_data(prior, projection), folder, arguments, inits)
+        data = posterior.fast_data(prior, projection.grid, projection.weights)
+        return export(posterior.FAST, data, folder, arguments, inits)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -41,7 +41,7 @@ def signal_page(fit: "SignalFit") -> Page:
         ids = (fit.cases(event)["report_id"].head(_IDS_SHOWN) for event in signals["event"])
         signals = signals.assign(reports=[", ".join(each) for each in ids])
     methods = table["flagged_by"].map(lambda names: len(names.split(", ")) if names else 0)
-    disputed = table[np.where(table["signal"], methods < len(RULES), methods > len(RULES) / 2)]
+    disputed = table[table["signal"] != (methods > len(RULES) / 2)]
     context = {
         "fit": fit,
         "cohort": fit.cohort,

@@ -26,8 +26,8 @@ _MOST_COMBINATIONS = 12
 
 def forest(fit: SignalFit, top: int, ax: Axes | None) -> Axes:
     rows = fit.summary().head(top)
-    ratios = (np.exp(rows[name]) for name in ("log_ror", "lower", "upper"))
-    ax = theme.forest(rows["event"], *ratios, ax=ax, colours=list(np.where(rows["signal"], RED, BLUE)))
+    ror, lower, upper = (np.exp(rows[name]) for name in ("log_ror", "lower", "upper"))
+    ax = theme.forest(rows["event"], ror, lower, upper, ax, list(np.where(rows["signal"], RED, BLUE)))
     ax.axvline(1, color=INK, linewidth=0.8)
     ax.axvline(_typical_bar(fit), color=RED, linestyle="--", linewidth=1)
     theme.ratio_axis(ax.xaxis)

@@ -1,15 +1,27 @@
 """The three routes to posterior draws: the fast mixture, the joint mixture, and a fixed prior."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aestan.engine import Diagnostics, Draws, Program, Sampler, Watched, diagnose, sample_until_converged
+from aestan.engine import (
+    Diagnostics,
+    Draws,
+    Program,
+    Sampler,
+    Watched,
+    diagnose,
+    sample,
+    sample_until_converged,
+)
 from aestan.errors import InputError
+from aestan.signals import representatives
 from aestan.signals.curves import LIMIT, Curves, Floats
 from aestan.signals.grid import STEP, Grid, Projection, normal_density
+from aestan.signals.mixture import Mixture
 from aestan.signals.priors import IndependentPrior, MixturePrior
 from aestan.signals.regression import RegressionLikelihood
 
@@ -19,40 +31,6 @@ FAST, JOINT = Program("dpm"), Program("dpm_joint")
 # Calibration (scripts/studies/calibration.py) holds with this share allowed.
 _DIVERGENT_SHARE = 0.01
 _MOST_DRAWN_VALUES = 500_000_000
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """Draws of a normal mixture; the last axis is the component."""
-
-    weight: Floats
-    mean: Floats
-    sd: Floats
-
-    @classmethod
-    def of(cls, draws: Draws) -> Self:
-        return cls(draws["weight"], draws["component_mean"], np.sqrt(draws["component_variance"]))
-
-    def density(self, points: Floats) -> Floats:
-        """Return draws x points, the chains laid end to end."""
-        weight, mean, sd = (each.reshape(-1, each.shape[-1]).T[..., None] for each in vars(self).values())
-        return np.sum(
-            [w * normal_density(points, m, s) for w, m, s in zip(weight, mean, sd, strict=True)], axis=0
-        )
-
-    def mean_and_sd(self) -> Floats:
-        mean = (self.weight * self.mean).sum(axis=-1)
-        variance = (self.weight * (self.sd**2 + (self.mean - mean[..., None]) ** 2)).sum(axis=-1)
-        return np.stack([mean, np.sqrt(variance)], axis=-1)
-
-    def draw(self, events: int, rng: np.random.Generator) -> Floats:
-        """Return new log RORs, ``events`` for each draw."""
-        uniform = rng.random((*self.weight.shape[:-1], events, 1))
-        component = (uniform > self.weight.cumsum(axis=-1)[..., None, :-1]).sum(axis=-1)
-        return rng.normal(*(np.take_along_axis(each, component, -1) for each in (self.mean, self.sd)))
-
-    def variables(self) -> dict[str, Floats]:
-        return {"weight": self.weight, "component_mean": self.mean, "component_sd": self.sd}
 
 
 @dataclass(frozen=True)
@@ -80,13 +58,22 @@ def project(curves: Curves, prior: MixturePrior | IndependentPrior) -> Projectio
     return Projection.of(curves, Grid.around(float(centre), curves.spacing.limit))
 
 
-def fast_data(prior: MixturePrior, projection: Projection | None) -> dict[str, Any]:
-    """Return the data of dpm.stan; with no projection, for draws from the prior."""
-    grid = projection.grid if projection else Grid.around(0.0, LIMIT)
-    weights = projection.weights if projection else np.empty((0, len(grid.nodes)))
-    sizes = {"J": len(weights), "G": len(grid.nodes)}
-    nodes = {"node": grid.nodes, "grid_centre": grid.centre, "grid_step": grid.step}
-    return sizes | nodes | {"W": weights} | prior.stan_data()
+def fast_data(
+    prior: MixturePrior, grid: Grid, weights: Floats, multiplicity: Floats | None = None
+) -> dict[str, Any]:
+    """Return the data of dpm.stan. By default each row of ``weights`` counts once."""
+    multiplicity = np.ones(len(weights)) if multiplicity is None else multiplicity
+    used = np.flatnonzero(multiplicity)
+    events = {"J": len(used), "W": weights[used], "multiplicity": multiplicity[used]}
+    nodes = {"G": len(grid.nodes), "node": grid.nodes, "grid_centre": grid.centre, "grid_step": grid.step}
+    return events | nodes | prior.stan_data()
+
+
+def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) -> dict[str, Floats]:
+    """Run the same program with no events, and draw new log RORs from each mixture."""
+    grid = Grid.around(0.0, LIMIT)
+    draws = sample(FAST, fast_data(prior, grid, np.empty((0, len(grid.nodes)))), sampler, seed, 1.0)
+    return {"log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)), **_variables(draws)}
 
 
 def fast_inits(prior: MixturePrior, centre: float, rng: np.random.Generator) -> dict[str, Any]:
@@ -108,12 +95,26 @@ def sample_fast(
     _check_size(curves, sampler)
     projection, rng = project(curves, prior), np.random.default_rng(seed)
 
-    def judge(draws: Draws) -> tuple[Posterior, Diagnostics]:
-        log_ror = projection.draw(Mixture.of(draws).density(projection.grid.nodes), rng)
-        return _judge(draws, log_ror.reshape(*draws["base"].shape, -1))
+    grid, inits = (
+        projection.grid,
+        [fast_inits(prior, projection.grid.centre, rng) for _ in range(sampler.chains)],
+    )
 
-    inits = [fast_inits(prior, projection.grid.centre, rng) for _ in range(sampler.chains)]
-    return sample_until_converged(FAST, fast_data(prior, projection), sampler, seed, judge, inits)
+    def sample_with(multiplicity: Floats | None) -> tuple[Posterior, Diagnostics]:
+        def judge(draws: Draws) -> tuple[Posterior, Diagnostics]:
+            densities = Mixture.of(draws).density(grid.nodes)
+            if multiplicity is not None:
+                representatives.verify(projection, multiplicity, densities)
+            return _judge(draws, projection.draw(densities, rng).reshape(*draws["base"].shape, -1))
+
+        data = fast_data(prior, grid, projection.weights, multiplicity)
+        return sample_until_converged(FAST, data, sampler, seed, judge, inits)
+
+    for size in representatives.SIZES:
+        if len(curves) > 1.5 * size:
+            with suppress(representatives.PoorMatchError):
+                return sample_with(representatives.choose(projection, curves.spacing.centre, size, rng))
+    return sample_with(None)
 
 
 def joint_data(prior: MixturePrior, regression: RegressionLikelihood) -> dict[str, Any]:
@@ -159,8 +160,11 @@ def _judge(draws: Draws, log_ror: NDArray[Any]) -> tuple[Posterior, Diagnostics]
     diagnostics = diagnose(
         draws, events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE
     )
-    variables = mixture.variables() | {name: draws[name] for name in ("base", "spread")}
-    return Posterior(events, variables, draws.stats), diagnostics
+    return Posterior(events, _variables(draws), draws.stats), diagnostics
+
+
+def _variables(draws: Draws) -> dict[str, Floats]:
+    return Mixture.of(draws).variables() | {name: draws[name] for name in ("base", "spread")}
 
 
 def _check_size(curves: Curves, sampler: Sampler) -> None:

@@ -72,7 +72,7 @@ def simulate_reports(
         {
             "age": rng.integers(*_AGE_RANGES[band].T).astype(float),
             "sex": pd.Categorical.from_codes(sex, ["F", "M", "U"]),
-            "serious": rng.random(len(band)) < 0.08,
+            "serious": pd.array(rng.random(len(band)) < 0.08, "boolean"),
             "onset_days": rng.geometric(0.3, len(band)) - 1.0,
         }
     )

@@ -1,0 +1,45 @@
+"""Draws of a mixture of normals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from aestan.engine import Draws
+from aestan.signals.curves import Floats
+from aestan.signals.grid import normal_density
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Draws of a normal mixture; the last axis is the component."""
+
+    weight: Floats
+    mean: Floats
+    sd: Floats
+
+    @classmethod
+    def of(cls, draws: Draws) -> Self:
+        return cls(draws["weight"], draws["component_mean"], np.sqrt(draws["component_variance"]))
+
+    def density(self, points: Floats) -> Floats:
+        """Return draws x points, the chains laid end to end."""
+        weight, mean, sd = (each.reshape(-1, each.shape[-1]).T[..., None] for each in vars(self).values())
+        return np.sum(
+            [w * normal_density(points, m, s) for w, m, s in zip(weight, mean, sd, strict=True)], axis=0
+        )
+
+    def mean_and_sd(self) -> Floats:
+        mean = (self.weight * self.mean).sum(axis=-1)
+        variance = (self.weight * (self.sd**2 + (self.mean - mean[..., None]) ** 2)).sum(axis=-1)
+        return np.stack([mean, np.sqrt(variance)], axis=-1)
+
+    def draw(self, events: int, rng: np.random.Generator) -> Floats:
+        """Return new log RORs, ``events`` for each draw."""
+        uniform = rng.random((*self.weight.shape[:-1], events, 1))
+        component = (uniform > self.weight.cumsum(axis=-1)[..., None, :-1]).sum(axis=-1)
+        mean, sd = (np.take_along_axis(each, component, -1) for each in (self.mean, self.sd))
+        return rng.normal(mean, sd)
+
+    def variables(self) -> dict[str, Floats]:
+        return {"weight": self.weight, "component_mean": self.mean, "component_sd": self.sd}

@@ -1,0 +1,101 @@
+"""Simulation-based calibration of the signal model under its default sampler.
+
+    python scripts/studies/calibration.py [--replicates 150] [--workers 1]
+
+Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and
+ranks the truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with
+the hash of dpm.stan; tests/signals/test_calibration.py judges them, and fails once the program changes.
+"""
+
+import argparse
+import json
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from aestan import Cohort, MixturePrior, SignalModel
+from aestan.signals.batch import run_batch
+from aestan.signals.grid import STEP
+from aestan.signals.mixture import Mixture
+from aestan.signals.posterior import FAST, default_sampler
+
+RESULTS = Path(__file__).parents[2] / "tests" / "signals" / "calibration.json"
+KEPT_DRAWS = 99
+
+# Model, events, reports a side (comparator, target), and the mean and SD of the intercepts.
+# The regression's intercepts come from its own prior, as calibration requires.
+SCENARIOS = {
+    "rich": (SignalModel(), 400, (6_000, 40_000), (-7.0, 1.5)),
+    "sparse": (SignalModel(), 100, (300, 1_000), (-6.5, 1.0)),
+    "regression": (SignalModel(curve="regression", nuisance_precision=1 / 9), 100, (100, 400), (0.0, 3.0)),
+}
+
+
+def draw_mixture(prior: MixturePrior, rng: np.random.Generator) -> Mixture:
+    sticks = np.append(rng.beta(prior.stick_a, prior.stick_b, prior.components - 1), 1)
+    weight = sticks * np.append(1, np.cumprod(1 - sticks[:-1]))
+    mean = rng.normal(rng.normal(0, prior.base_sd), rng.uniform(0, prior.spread_max), prior.components)
+    variance = rng.gamma(prior.rate_shape, 1 / prior.rate_rate) / rng.gamma(
+        prior.precision_shape, 1, prior.components
+    )
+    # The model's floor on a component's SD. The fit centres its grid on the median event.
+    order = np.argsort(mean)
+    centre = mean[order][np.searchsorted(weight[order].cumsum(), 0.5)]
+    return Mixture(weight, mean, np.sqrt(variance + STEP**2 * (1 + (mean - centre) ** 2)))
+
+
+def quantities(log_ror: np.ndarray, mixture: Mixture) -> dict[str, np.ndarray]:
+    moments = mixture.mean_and_sd()
+    return {
+        "one event": log_ror[..., 0],
+        "median event": np.median(log_ror, axis=-1),
+        "largest event": log_ror.max(axis=-1),
+        "smallest event": log_ror.min(axis=-1),
+        "mixture mean": moments[..., 0],
+        "mixture SD": moments[..., 1],
+    }
+
+
+def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
+    model, events, reports, intercepts = SCENARIOS[scenario]
+    rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
+    mixture = draw_mixture(MixturePrior(), rng)
+    log_ror = mixture.draw(events, rng)
+    counts = rng.binomial(reports, expit(rng.normal(*intercepts, (events, 1)) + np.outer(log_ror, [0, 1])))
+    cells = pd.DataFrame({"target": [False, True], "reports": reports})
+    fit = model.fit(Cohort.from_arrays(map(str, range(events)), cells, counts), seed)
+    truth, drawn = quantities(log_ror, mixture), quantities(fit.log_ror, fit.mixture)
+    kept = np.linspace(0, fit.log_ror[..., 0].size - 1, KEPT_DRAWS).astype(int)
+    ranks = {name: int((drawn[name].ravel()[kept] < truth[name]).sum()) for name in truth}
+    return ranks | {"passed": fit.diagnostics.ok, "attempts": fit.diagnostics.attempts}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=150)
+    parser.add_argument("--workers", type=int, default=1)
+    options = parser.parse_args()
+    scenarios = {}
+    with ProcessPoolExecutor(options.workers) as executor:
+        for name in SCENARIOS:
+            batch = run_batch(
+                replicate, {seed: (name, seed) for seed in range(options.replicates)}, executor, name
+            )
+            if batch.failures:
+                raise SystemExit(f"{name}: {batch.failures}")
+            scenarios[name] = pd.DataFrame(batch.results.values()).to_dict("list")
+            print(name, json.dumps(scenarios[name]), flush=True)
+    header = {
+        "stan_sha256": FAST.digest,
+        "sampler": asdict(default_sampler(MixturePrior())),
+        "draws": KEPT_DRAWS,
+    }
+    RESULTS.write_text(json.dumps(header | {"scenarios": scenarios}) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import pickle
+
+import h5netcdf
+import pandas as pd
+import pytest
+
+import aestan
+from aestan.engine import Diagnostics, Record, make_idata, provenance
+from aestan.engine.store import read_record, write_record
+from aestan.files import atomic_path, write_csv
+
+
+@pytest.fixture
+def saved(tmp_path):
+    idata = make_idata(
+        {"posterior": {"x": [[[1.0, 2.0]]]}}, {"x": ["event"]}, {"event": ["é/a", "NA"]}, provenance(3)
+    )
+    record = Record(
+        idata, Diagnostics("NUTS", ("Stuck.",)), {"limit": 2}, {"table": pd.DataFrame({"a": ["007", None]})}
+    )
+    write_record(tmp_path / "fit.nc", "os.system", record)
+    return tmp_path / "fit.nc", record
+
+
+def test_a_record_comes_back_whole(saved):
+    path, record = saved
+    _, loaded = read_record(path)
+
+    assert loaded.idata.identical(record.idata)
+    assert (loaded.diagnostics, loaded.settings) == (record.diagnostics, record.settings)
+    pd.testing.assert_frame_equal(loaded.tables["table"], record.tables["table"])
+
+
+def test_a_file_cannot_choose_what_is_imported(saved):
+    with pytest.raises(aestan.InputError, match="unknown kind"):
+        aestan.load(saved[0])
+
+
+def test_a_newer_format_is_refused(saved):
+    with h5netcdf.File(saved[0], "a") as file:
+        file.attrs["aestan_format"] = 2
+
+    with pytest.raises(aestan.InputError, match="Upgrade"):
+        aestan.load(saved[0])
+
+
+@pytest.mark.parametrize("spoil", [lambda content: content[:500], pickle.dumps], ids=["cut-off", "pickle"])
+def test_other_files_are_refused_by_name(saved, spoil):
+    saved[0].write_bytes(spoil(saved[0].read_bytes()))
+
+    with pytest.raises(aestan.InputError, match=r"fit\.nc cannot be opened"):
+        aestan.load(saved[0])
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_path(tmp_path / "a") as staged:
+        staged.write_text("ne")
+        raise KeyboardInterrupt
+
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    table = pd.DataFrame(
+        {"=a": ["=1+1", "@x", None], "b": pd.Categorical(["-x", "y", "+z"]), "c": [-1.5, 2, 3]}
+    )
+
+    write_csv(table.assign(flag=[True, False, True]), tmp_path / "table.csv")
+
+    assert (
+        tmp_path / "table.csv"
+    ).read_text() == "'=a,b,c,flag\n'=1+1,'-x,-1.5,True\n'@x,y,2.0,False\n,'+z,3.0,True\n"
