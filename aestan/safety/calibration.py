@@ -32,12 +32,12 @@ def likelihood_powers(cells: Cells, dispersion_by_arm: bool) -> Array:
     for arms in seen[:, None] if dispersion_by_arm or not len(seen) else [seen]:
         rows = np.isin(arm, arms)
         position = np.searchsorted(arms, arm[rows])
-        powers[arms] = 1 / _inflation(position, exposure[rows], y[rows], cells.patients[rows])
+        powers[arms] = 1 / variance_inflation(position, exposure[rows], y[rows], cells.patients[rows])
     # Rounded so that the last digits of the optimiser cannot reach the sampler.
     return np.exp(np.log(powers).round(3))
 
 
-def _inflation(arm: Array, exposure: Array, y: Array, patients: Array) -> Array:
+def variance_inflation(arm: Array, exposure: Array, y: Array, patients: Array) -> Array:
     """Return each arm's sandwich variance over its model variance, at the maximum likelihood."""
     from scipy.optimize import minimize_scalar
 

@@ -1,14 +1,20 @@
 """How often do 95% intervals of a rate ratio cover 1, in overdispersed trials with no true difference?
 
-python scripts/studies/safety_coverage.py [--trials 400] [--plain]
+python scripts/studies/safety_coverage.py --trials 400                  (through RateModel and Stan)
+python scripts/studies/safety_coverage.py --trials 3000 --quadrature    (the same posteriors on a grid)
+
+Both simulate the same sequence of trials. The grid is fast enough to pin the coverage down.
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
 from aestan import RateModel, Sampler
+from aestan.safety.calibration import variance_inflation
+from aestan.safety.posterior import GammaRates
 
 # Patients in the control and the treated arm, events in a full year, and patients' relative rates.
 SCENARIOS = {
@@ -33,27 +39,63 @@ def simulate(rng, controls, treated, rate, relative_rates):
     )
 
 
+def by_stan(trial, seed):
+    """Return whether each model's interval covers 1."""
+    models = {"default": RateModel(sampler=Sampler(warmup=200, draws=1000)), "Poisson": RateModel("poisson")}
+    fits = {name: model.fit(trial, seed=seed) for name, model in models.items()}
+    rows = {name: fit.summary().iloc[1] for name, fit in fits.items()}
+    covered = {name: row["lower"] <= 1 <= row["upper"] for name, row in rows.items()}
+    return covered | {"failed checks": not fits["default"].diagnostics.ok}
+
+
+def by_quadrature(trial, seed):
+    arm = (trial["arm"] == "Drug").to_numpy(int)
+    y, exposure = trial["events"].to_numpy(), (trial["years"] / trial["years"].mean()).to_numpy()
+    log_rate, root = np.log(y.mean()) + np.linspace(-2.5, 2.5, 161), np.linspace(0.2, 3, 41)[:, None]
+    sigma, likelihoods = root**2, []
+    for own in (arm == 0, arm == 1):
+        total = (gammaln(y[own] + 1 / sigma) - gammaln(1 / sigma)).sum(axis=1, keepdims=True)
+        for amount in np.unique(exposure[own]):
+            counts, odds = y[own & (exposure == amount)], sigma * np.exp(log_rate) * amount
+            total = (
+                total + counts.sum() * np.log(odds) - (counts.sum() + len(counts) / sigma) * np.log1p(odds)
+            )
+        likelihoods.append(total - total.max())
+    prior = np.exp(log_rate / 2) / (1 + np.exp(log_rate))
+
+    def prob_higher(powers):
+        control, treated = (
+            np.exp(power * each) * prior for power, each in zip(powers, likelihoods, strict=True)
+        )
+        joint = (control * np.exp(-root)).T @ treated
+        return (np.triu(joint, 1).sum() + np.trace(joint) / 2) / joint.sum()
+
+    poisson = GammaRates(np.bincount(arm, y) + 0.5, np.bincount(arm, exposure))
+    probabilities = {
+        "default": prob_higher(1 / variance_inflation(arm, exposure, y, np.ones(len(y)))),
+        "plain negative binomial": prob_higher([1, 1]),
+        "Poisson": poisson.prob_ratio_above(1, 0, 1),
+    }
+    return {name: 0.025 <= probability <= 0.975 for name, probability in probabilities.items()}
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--trials", type=int, default=400, help="in each scenario")
-    parser.add_argument("--plain", action="store_true", help="also fit the plain negative binomial")
+    parser.add_argument("--quadrature", action="store_true")
     options = parser.parse_args()
-    sampler = Sampler(warmup=200, draws=1000)
-    models = {"default": RateModel(sampler=sampler), "Poisson": RateModel("poisson")}
-    if options.plain:
-        models["plain"] = RateModel(robust=False, sampler=sampler)
-    print(f"Coverage in percent; its standard error is {100 * np.sqrt(0.95 * 0.05 / options.trials):.1f}.")
+    judge = by_quadrature if options.quadrature else by_stan
+    print(
+        f"Percent of trials; the standard error near 95 is {100 * np.sqrt(0.95 * 0.05 / options.trials):.1f}."
+    )
     for number, (scenario, settings) in enumerate(SCENARIOS.items()):
-        rng, covered, failed = np.random.default_rng(number), dict.fromkeys(models, 0), 0
-        for seed in range(options.trials):
-            trial = simulate(rng, *settings)
-            for name, model in models.items():
-                fit = model.fit(trial, seed=seed)
-                row = fit.summary().iloc[1]
-                covered[name] += row["lower"] <= 1 <= row["upper"]
-                failed += not fit.diagnostics.ok
-        figures = ", ".join(f"{name} {100 * times / options.trials:.1f}" for name, times in covered.items())
-        print(f"{scenario}: {figures}; fits with failed checks: {failed}", flush=True)
+        rng = np.random.default_rng(number)
+        results = pd.DataFrame(judge(simulate(rng, *settings), seed) for seed in range(options.trials))
+        print(
+            f"{scenario}:",
+            ", ".join(f"{name} {100 * share:.1f}" for name, share in results.mean().items()),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
