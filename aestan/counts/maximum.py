@@ -121,7 +121,7 @@ def _best_summit(search: Search, penalty: Penalty) -> Summit:
     if best is None:
         raise InputError(
             f"{search.family.name} cannot be fitted to these counts: its parameters leave the range in which "
-            "it can be computed. Try another family."
+            "it can be computed. Check that any offset is a log, or try another family."
         )
     return best
 

@@ -1,13 +1,13 @@
 """Merging the levels of a factor that do not differ: the ``pcat()`` term.
 
-Each level's log-likelihood is traced as a curve of its own effect, dynamic programming finds the best
-partition into each number of groups, and each of those is refitted. The criterion is BIC plus twice the log
-of the number of such partitions (Chen and Chen's extended BIC): plain BIC splits many equal levels.
+Each level's log-likelihood is traced as a curve of its own effect, partitions are proposed from the curves,
+and each is refitted. The criterion is BIC plus twice the log of the choices behind the partition, after Chen
+and Chen's extended BIC: plain BIC splits many equal levels.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from aestan.counts.families import Floats, Ints
 from aestan.counts.matrices import Design
 from aestan.counts.maximum import Maximum, maximise
 from aestan.counts.observations import Observations
+from aestan.counts.partitions import by_cutting, by_mixture, log_choices
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask
 from aestan.counts.values import Factor
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 _MOST_GROUPS = 40
 _PATIENCE = 2
-_PASSES = 3
+_PASSES = 2
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,6 @@ def _rank(candidate: _Candidate) -> tuple[bool, float]:
 
 def _search(model: CountModel, rows: Observations, parameter: str, variable: Variable) -> list[_Candidate]:
     levels = list(model.merged[variable.label])
-    ways = _log_partitions(len(levels), min(len(levels), _MOST_GROUPS))
     tried: dict[tuple[int, ...], _Candidate] = {}
 
     def fit(assignment: Ints) -> _Candidate:
@@ -90,7 +90,7 @@ def _search(model: CountModel, rows: Observations, parameter: str, variable: Var
             problem = merged.problem(rows)
             maximum, diagnostics = maximise(problem)
             df = maximum.effective.sum() + len(problem.unfitted)
-            criterion = df * np.log(rows.n) - 2 * maximum.log_likelihood + 2 * ways[max(groups)]
+            criterion = df * np.log(rows.n) - 2 * maximum.log_likelihood + 2 * log_choices(groups)
             tried[groups] = _Candidate(groups, merged, problem, maximum, diagnostics.ok, criterion)
         return tried[groups]
 
@@ -98,14 +98,20 @@ def _search(model: CountModel, rows: Observations, parameter: str, variable: Var
     origin = fit(np.zeros(len(levels), np.int64))
     origin = fit(np.arange(len(levels))) if len(levels) <= _MOST_GROUPS else origin
     for _ in range(_PASSES):
-        lowest, since = np.inf, 0
-        for assignment in _partitions(_curves(origin, parameter, variable), len(ways)):
-            criterion = fit(assignment).criterion
-            lowest, since = min(lowest, criterion), 0 if criterion < lowest else since + 1
-            if since == _PATIENCE:
-                break
+        curves = _curves(origin, parameter, variable)
+        for propose in (by_cutting, by_mixture):
+            _fit_while_better(fit, propose(curves, min(len(levels), _MOST_GROUPS)))
         origin = min(tried.values(), key=_rank)
     return sorted(tried.values(), key=lambda candidate: (max(candidate.groups), candidate.criterion))
+
+
+def _fit_while_better(fit: Callable[[Ints], _Candidate], assignments: Iterator[Ints]) -> None:
+    lowest, since = np.inf, 0
+    for assignment in assignments:
+        criterion = fit(assignment).criterion
+        lowest, since = min(lowest, criterion), 0 if criterion < lowest else since + 1
+        if since == _PATIENCE:
+            return
 
 
 def _curves(origin: _Candidate, parameter: str, variable: Variable) -> Floats:
@@ -123,32 +129,6 @@ def _curves(origin: _Candidate, parameter: str, variable: Variable) -> Floats:
     level = _factor(origin.model, problem.patterns, variable).codes[cells.pattern]
     curves = np.array([np.bincount(level, cells.weight * row) for row in log_p])
     return CubicSpline(coarse, curves)(np.linspace(coarse[0], coarse[-1], 1200)).T
-
-
-def _partitions(curves: Floats, most: int) -> Iterator[Ints]:
-    """Yield the best assignment to 2, 3, ... groups of levels that are neighbours in their estimates."""
-    order = np.argsort(curves.argmax(axis=1), kind="stable")
-    totals = np.vstack([np.zeros(curves.shape[1]), np.cumsum(curves[order], axis=0)])
-    # best[i] is the most that the first i levels reach in the groups so far; a last group starts at cuts[i].
-    best, cuts = np.r_[-np.inf, totals[1:].max(axis=1)], []
-    for _ in range(most - 1):
-        opening = best[:-1, None] - totals[:-1]
-        through = totals[1:] + np.maximum.accumulate(opening, axis=0)
-        cuts.append((best, through.argmax(axis=1)))
-        best = np.r_[-np.inf, through.max(axis=1)]
-        assignment, end = np.zeros(len(order), np.int64), len(order)
-        for group, (before, effect) in enumerate(reversed(cuts), start=1):
-            start = int(np.argmax(before[:end] - totals[:end, effect[end - 1]]))
-            assignment[order[start:end]], end = group, start
-        yield assignment
-
-
-def _log_partitions(levels: int, most: int) -> Floats:
-    """Return the logs of the Stirling numbers of the second kind, for 1 to ``most`` groups."""
-    ways = np.r_[0.0, np.full(most - 1, -np.inf)]
-    for _ in range(levels - 1):
-        ways = np.logaddexp(ways + np.log(np.arange(1, most + 1)), np.r_[-np.inf, ways[:-1]])
-    return ways
 
 
 def _named(levels: list[str], groups: tuple[int, ...]) -> dict[str, str]:

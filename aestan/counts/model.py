@@ -46,7 +46,7 @@ class CountModel:
     reference : mapping, optional
         Reference levels by column. Otherwise a factor's first level is its reference.
     sampler : Sampler, optional
-        Settings of NUTS. By default 4 chains of 500 draws (250 with random intercepts), more if needed.
+        Settings of NUTS. By default 4 chains of 500 draws (350 with random intercepts), more if needed.
     merged : mapping, optional
         For a factor in ``pcat()``, each level's group. A fit finds the groups where they are not given.
     """

@@ -48,7 +48,7 @@ class Whitened(Sampler):
 
 def default_sampler(random_intercepts: bool) -> Sampler:
     """The coordinates are whitened beforehand, so warm-up is short and the draws are nearly independent."""
-    return Sampler(warmup=50, draws=250 if random_intercepts else 500, adapt_delta=0.8, retries=3)
+    return Sampler(warmup=50, draws=350 if random_intercepts else 500, adapt_delta=0.8, retries=3)
 
 
 def sample_posterior(model: CountModel, problem: Problem, seed: int) -> tuple[xr.DataTree, Diagnostics]:

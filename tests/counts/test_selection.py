@@ -92,3 +92,14 @@ def test_hundreds_of_levels_split_only_where_they_differ(effect, groups):
     found = pd.factorize(pd.Series(fit.model.merged["drug"]))[0]
     assert found.max() + 1 == groups
     assert np.mean(found == np.arange(600) % groups) > 0.99
+
+
+def test_one_common_level_that_differs_stands_out_from_many_rare_ones():
+    level = np.r_[np.arange(2000) % 1000, np.zeros(200, int)]
+    y = np.random.default_rng(5).poisson(np.where(level == 0, 5, 3))
+
+    fit = CountModel("y ~ pcat(drug)", family="PO").fit(pd.DataFrame({"y": y, "drug": level}))
+
+    groups = pd.Series(fit.model.merged["drug"])
+    assert groups.nunique() == 2
+    assert (groups == groups["0"]).sum() < 5
