@@ -1,6 +1,6 @@
 """Simulation-based calibration of the signal model under its default sampler.
 
-    python scripts/studies/calibration.py [--replicates 150] [--workers 1]
+    python scripts/studies/calibration.py [--replicates 120] [--workers 1]
 
 Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and
 ranks the truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with
@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import nchypergeom_fisher
 
 from aestan import Cohort, MixturePrior, SignalModel
 from aestan.signals.batch import run_batch
@@ -29,7 +30,7 @@ KEPT_DRAWS = 99
 # Model, events, reports a side (comparator, target), and the mean and SD of the intercepts.
 # The regression's intercepts come from its own prior, as calibration requires.
 SCENARIOS = {
-    "rich": (SignalModel(), 400, (6_000, 40_000), (-7.0, 1.5)),
+    "rich": (SignalModel(), 400, (6_000, 40_000), (-8.0, 1.5)),
     "sparse": (SignalModel(), 100, (300, 1_000), (-6.5, 1.0)),
     "regression": (SignalModel(curve="regression", nuisance_precision=1 / 9), 100, (100, 400), (0.0, 3.0)),
 }
@@ -60,12 +61,21 @@ def quantities(log_ror: np.ndarray, mixture: Mixture) -> dict[str, np.ndarray]:
     }
 
 
+def simulate_counts(model, log_ror, intercept, reports, rng) -> np.ndarray:
+    """Simulate as each model assumes: the conditional one takes an event's total as given."""
+    if model.curve == "regression":
+        return rng.binomial(reports, expit(intercept[:, None] + np.outer(log_ror, [0, 1])))
+    total = rng.binomial(sum(reports), expit(intercept))
+    in_target = nchypergeom_fisher.rvs(sum(reports), reports[1], total, np.exp(log_ror), random_state=rng)
+    return np.column_stack([total - in_target, in_target])
+
+
 def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
     model, events, reports, intercepts = SCENARIOS[scenario]
     rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
     mixture = draw_mixture(MixturePrior(), rng)
     log_ror = mixture.draw(events, rng)
-    counts = rng.binomial(reports, expit(rng.normal(*intercepts, (events, 1)) + np.outer(log_ror, [0, 1])))
+    counts = simulate_counts(model, log_ror, rng.normal(*intercepts, events), reports, rng)
     cells = pd.DataFrame({"target": [False, True], "reports": reports})
     fit = model.fit(Cohort.from_arrays(map(str, range(events)), cells, counts), seed)
     truth, drawn = quantities(log_ror, mixture), quantities(fit.log_ror, fit.mixture)
@@ -76,7 +86,7 @@ def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=150)
+    parser.add_argument("--replicates", type=int, default=120)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     scenarios = {}

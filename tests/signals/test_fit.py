@@ -93,6 +93,7 @@ def test_format_1_still_opens(tmp_path):
 
     assert (fit.cohort.n_target, fit.cohort.n_comparator) == (400, 400)
     assert list(fit.signals().event) == ["Simulated raised event 0001"]
-    assert list(fit.enrichment().query("enriched").group) == ["raised"]
+    assert fit.signals().prob_signal.item() == 0.94125
+    assert fit.enrichment().set_index("group").n_signals.to_dict() == {"raised": 1, "others": 0}
     assert len(fit.cases()) == fit.signals().n_target.item()
     assert "all 10 negative controls" in fit.report(tmp_path / "report.html").read_text()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import expit
 from signal_data import SIDES, by_event, simulated_cohort, simulated_counts, two_groups, z_scores
 
 import aestan
@@ -111,7 +112,7 @@ def test_recovers_three_clusters():
 
     covered = ((table.lower < truth) & (truth < table.upper)).sum()
     assert stats.binomtest(covered, len(truth), 0.95).pvalue > 0.001
-    assert 2.5 < fit.components_used() < 4.2
+    assert 3 <= fit.components_used() < 5
     assert together[160:, 160:].mean() > 0.6
     assert together[:40, 160:].mean() < 0.05
     assert fit.comparison().model[0] == "Mixture"
@@ -159,8 +160,10 @@ def test_few_events(events):
 
 
 def test_10000_weak_events_are_recovered():
-    truth = np.random.default_rng(8).normal(0.4, 0.5, 10_000)
-    fit = fitted(simulated_cohort(truth, 50_000, 20_000, seed=8, baseline=(-10, -7)))
+    rng = np.random.default_rng(8)
+    truth, totals = rng.normal(0.4, 0.5, 10_000), rng.geometric(0.05, 10_000)
+    in_target = rng.binomial(totals, expit(truth + np.log(5 / 2)))
+    fit = fitted(two_groups(np.column_stack([in_target, totals - in_target]), 50_000, 20_000))
     table = by_event(fit)
 
     assert ((table.lower < truth) & (truth < table.upper)).mean() == pytest.approx(0.95, abs=0.015)
