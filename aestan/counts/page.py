@@ -16,7 +16,7 @@ from aestan.report import Page
 if TYPE_CHECKING:
     from aestan.counts.fit import CountFit
 
-# Residuals and frequencies sum each row's probabilities from 0, so large tables are sampled for them.
+# The checks refit the model and sum each row's probabilities from 0, so large tables are sampled for them.
 _MOST_OBSERVATIONS = 200_000
 _MOST_PROBABILITIES = 30_000_000
 _RESIDUALS_TO_DRAW = 2_000_000
@@ -32,7 +32,7 @@ def count_page(fit: CountFit) -> Page:
         "priors": PRIORS,
         "sample": sample,
         "repeats": int(np.clip(_RESIDUALS_TO_DRAW // sample.n, 10, 40)),
-        "dispersion": _or_refusal(fit.dispersion_tests),
+        "dispersion": _or_refusal(sample.dispersion_tests),
         "replicated": _or_refusal(sample.predictive_checks),
         "term_plot": None if effects.empty else lambda: plots.term_panels(effects),
         "tables": fit.tables(),

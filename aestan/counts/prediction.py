@@ -14,6 +14,7 @@ from aestan.counts.families import Floats
 from aestan.counts.formula import special_of
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import CountData, distinct_rows, new_rows
+from aestan.counts.problem import Problem
 from aestan.counts.program import Task, run_task
 from aestan.counts.values import find_levels, level_text
 from aestan.errors import InputError, suggest
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 EXPECTED = "expected"
 FEW_VALUES = 12
 MOST_LEVELS = 60
+_LARGEST_POPULATION = 100_000
 
 
 def design_at(fit: CountFit, data: CountData | None) -> tuple[Design, Any, pd.Index]:
@@ -89,8 +91,7 @@ def ratio(
     if quantity != EXPECTED and problem.family.parameters[problem.family.names.index(quantity)].link.low < 0:
         raise InputError(f"{quantity} of {problem.family.name} may be negative, so it has no ratio.")
     groups = _groups(fit, column, values, reference)
-    others, pattern = distinct_rows(problem.patterns[problem.encoder.columns].drop(columns=column))
-    share = np.bincount(pattern, problem.weight) / problem.weight.sum()
+    others, share = _population(problem, column)
     averages = [
         _log_average(
             fit, problem.encoder.encode(_set_to(others, problem.patterns[column], group))[0], share, quantity
@@ -112,6 +113,15 @@ def ratio(
     ratios = found.transformed(np.exp).columns("ratio" if quantity == EXPECTED else f"{quantity}_ratio")
     labels = [level_text(group) for group in groups]
     return pd.DataFrame({"covariate": column, "group": labels[1:], "reference": labels[0], **named, **ratios})
+
+
+def _population(problem: Problem, column: str) -> tuple[pd.DataFrame, Floats]:
+    """Return the distinct rows of the other covariates and their shares, sampled evenly if they are many."""
+    others, pattern = distinct_rows(problem.patterns[problem.encoder.columns].drop(columns=column))
+    share: Any = np.bincount(pattern, problem.weight) / problem.weight.sum()
+    if len(others) > _LARGEST_POPULATION:
+        share = np.diff(np.rint(np.r_[0, np.cumsum(share)] * _LARGEST_POPULATION)) / _LARGEST_POPULATION
+    return others[share > 0].reset_index(drop=True), share[share > 0]
 
 
 def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference: Any) -> list[Any]:

@@ -72,6 +72,7 @@ def test_a_large_table_is_checked_on_a_sample(rows, tmp_path, monkeypatch):
 
     sample = fit.page().context["sample"]
 
+    assert f"a random {sample.n} of the observations" in fit.report(tmp_path / "report.html").read_text()
     assert 110 < sample.n < 190
     pd.testing.assert_frame_equal(sample.predict(), fit.predict().loc[sample.observations.frame.index])
 

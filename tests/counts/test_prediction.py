@@ -4,7 +4,14 @@ import pytest
 from scipy import optimize, stats
 
 from aestan import InputError
-from aestan.counts import CountDistribution, CountModel, describe_counts, find_outliers, simulate_counts
+from aestan.counts import (
+    CountDistribution,
+    CountModel,
+    describe_counts,
+    find_outliers,
+    prediction,
+    simulate_counts,
+)
 
 
 def geometric(mu, group="A"):
@@ -76,6 +83,13 @@ def test_ratios_take_a_reference_or_values(fit):
     assert fit.ratio("age", [30, 70])["upper"][0] < 1
     with pytest.raises(InputError, match="Give those to compare"):
         fit.ratio("age")
+
+
+def test_standardising_over_an_even_sample_changes_little(fit, monkeypatch):
+    exact = fit.ratio("sex")
+    monkeypatch.setattr(prediction, "_LARGEST_POPULATION", 300)
+
+    pd.testing.assert_frame_equal(fit.ratio("sex"), exact, rtol=0.01)
 
 
 def test_new_rows_are_treated_as_the_fitted_ones(fit, rows):
