@@ -8,8 +8,16 @@ import tempfile
 from aestan.engine.program import STAN_FOLDER, shipped_programs
 from aestan.engine.toolchain import require_toolchain
 
-# stanc says itself that this is a false alarm when a prior's parameters are data, as a user's settings are.
-PRIOR_FROM_DATA = "has no priors. This means either no prior is provided, or the prior(s) depend on data"
+FALSE_ALARMS = (
+    # stanc cannot follow a prior whose parameters are data, as a user's settings are.
+    r"has no priors\. This means either no prior is provided, or the prior\(s\) depend on data",
+    # One prior for each family, and only one family runs.
+    r"trial_rates\.stan.*The parameter log_dispersion has 2 priors",
+    # The branches are two numerical forms of one smooth function.
+    r"control flow statement inside function nbi_log_rising depends on argument sigma",
+    # The branch only rejects a step whose normalising sums would fill the memory.
+    r"count_regression\.stan.*A control flow statement depends on parameter\(s\): scale_raw, theta, z\.$",
+)
 
 
 def warnings(name: str) -> list[str]:
@@ -20,7 +28,7 @@ def warnings(name: str) -> list[str]:
     if result.returncode:
         return [result.stderr]
     messages = (" ".join(message.split()) for message in re.split(r"^(?=Warning)", result.stderr, flags=re.M))
-    return [message for message in messages if message and PRIOR_FROM_DATA not in message]
+    return [message for message in messages if message and not re.search("|".join(FALSE_ALARMS), message)]
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from aestan.data.text import counted, listed
 from aestan.errors import InputError
 
 MAX_TEXT_BYTES = 8 << 30
+MAX_WORKBOOK_BYTES = 2 << 30
 HEADER_SEARCH_ROWS = 60
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -190,9 +192,19 @@ def _cell_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime.date) else str(cell)
 
 
+def _unpacked_size(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(entry.file_size for entry in archive.infolist())
+    except zipfile.BadZipFile:  # .xls is not a zip
+        return path.stat().st_size
+
+
 def _workbook_grid(path: Path, score: Score) -> Grid:
     from python_calamine import CalamineError
 
+    if _unpacked_size(path) > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{path} unpacks to over {MAX_WORKBOOK_BYTES >> 30} GB. Save it as CSV or Parquet.")
     try:
         cells = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
     except CalamineError as error:

@@ -27,7 +27,7 @@ REPORTS = (50_065, 687_236)
 INTERCEPT_MEAN, INTERCEPT_SD = -9.81, 3.33
 
 # The study averages over events and data sets, so one short run of each fit is enough.
-SAMPLER = replace(default_sampler(MixturePrior()), chains=2, retries=0)
+SAMPLER = replace(default_sampler(MixturePrior()), chains=2, draws=200, max_depth=5, retries=0)
 MODELS = {
     "DPM": SignalModel.paper(sampler=SAMPLER),
     "IL-Informative": SignalModel.paper(prior=IndependentPrior(0.1), sampler=SAMPLER),

@@ -242,3 +242,11 @@ def test_what_the_package_writes_it_reads_back(tmp_path_factory, texts):
     write_csv(pd.DataFrame({"n": range(len(texts)), "event": texts}), path)
 
     assert list(read_table(path, ["n", "event"]).text("event")) == texts
+
+
+def test_a_workbook_past_the_limit_is_refused(tmp_path, monkeypatch):
+    pd.DataFrame({"event": ["Rash"]}).to_excel(tmp_path / "table.xlsx", index=False)
+    monkeypatch.setattr("aestan.data.formats.MAX_WORKBOOK_BYTES", 1000)
+
+    with pytest.raises(InputError, match="unpacks to over"):
+        read_table(tmp_path / "table.xlsx", ["event"])
