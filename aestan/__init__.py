@@ -35,6 +35,7 @@ _PUBLIC = {
     "SequentialDesign": "efficacy",
     "RateModel": "safety",
     "TermModel": "safety",
+    "SafetyModel": "safety",
     "simulate_trial": "safety",
 }
 

@@ -9,9 +9,14 @@ from contextlib import contextmanager
 _bar_showing = threading.Lock()
 
 
+def printable(text: str) -> str:
+    """Return users' text with no control character that a terminal would act on."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def announce(message: str) -> None:
     """Tell the user something, whether or not a terminal is attached."""
-    print(message, file=sys.stderr, flush=True)
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -19,8 +18,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for _name in COMMANDS:
-    if find_spec(f"aestan.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"aestan.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"aestan.cli.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:

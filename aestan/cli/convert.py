@@ -10,36 +10,22 @@ from aestan.errors import InputError
 from aestan.progress import announce
 
 
+@sources.with_reading
 def convert(
+    reading: sources.Reading,
     files: sources.Files,
     out: Annotated[
         Path, typer.Option(dir_okay=False, metavar="TABLE", help="The .parquet, .csv or .csv.gz to write.")
     ],
-    columns: sources.Columns = None,
-    primary_only: sources.PrimaryOnly = False,
-    by_manufacturer: sources.ByManufacturer = False,
-    roles: sources.Roles = None,
-    name_map: sources.NameMap = None,
-    exclude: sources.Exclude = None,
-    pool: sources.Pool = None,
 ) -> None:
     """Write reports as a tidy table, with a row for each report, product and event."""
     from aestan.data.export import check_table_name, tidy_sizes, write_tidy
     from aestan.data.text import counted
 
     check_table_name(out)
-    if out.resolve() in {path.resolve() for path in (*files, name_map, pool) if path}:
+    if out.resolve() in {path.resolve() for path in reading.inputs(files)}:
         raise InputError(f"{out} is an input, and would be lost. Choose another --out.")
-    reports = sources.load_reports(
-        files,
-        columns=columns,
-        primary_only=primary_only,
-        by_manufacturer=by_manufacturer,
-        roles=roles,
-        name_map=name_map,
-        exclude=exclude,
-        pool=pool,
-    )
+    reports = reading.load(files)
     write_tidy(reports, out)
     sizes = tidy_sizes(reports)
     if rowless := int((sizes == 0).sum()):

@@ -1,7 +1,7 @@
 """``aestan counts``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,7 @@ from aestan.cli import sources
 from aestan.cli.options import Draws, Out, Seed, split_commas
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
+from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.counts import CountFit
@@ -19,13 +20,15 @@ _Files = Annotated[
     typer.Argument(
         help="A table of counts; or reports (tidy or wide tables, VAERS or FAERS downloads), whose number of "
         "events is the column aec.",
-        metavar="FILES...",
+        metavar="FILES",
         show_default=False,
     ),
 ]
 
 
+@sources.with_reading
 def counts(
+    reading: sources.Reading,
     files: _Files,
     mu: Annotated[
         str, typer.Option(metavar="FORMULA", help='The counts and the formula for mu: "aec ~ age + sex".')
@@ -59,13 +62,6 @@ def counts(
     draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
-    columns: sources.Columns = None,
-    primary_only: sources.PrimaryOnly = False,
-    by_manufacturer: sources.ByManufacturer = False,
-    roles: sources.Roles = None,
-    name_map: sources.NameMap = None,
-    exclude: sources.Exclude = None,
-    pool: sources.Pool = None,
 ) -> None:
     """Model counts, such as the number of events in a report."""
     from dataclasses import replace
@@ -83,12 +79,6 @@ def counts(
             raise InputError(f"{option} needs {needs}.")
     if draws is not None:
         model = replace(model, sampler=replace(model.nuts, draws=draws))
-    reading: dict[str, Any] = {
-        "columns": columns,
-        "primary_only": primary_only,
-        "by_manufacturer": by_manufacturer,
-    }
-    reading |= {"roles": roles, "name_map": name_map, "exclude": exclude, "pool": pool}
     rows = model.observe(_read(files, reading))
     comparisons = {}
     if select:
@@ -100,7 +90,7 @@ def counts(
         fit = model.fit(rows, method, seed)
     fit = replace(fit, comparisons={**fit.comparisons, **comparisons})
     _print(fit)
-    write_results(fit, out, "counts", [*files, name_map, pool], {"reading": reading})
+    write_results(fit, out, "counts", reading.inputs(files), {"reading": reading.given})
 
 
 def _reference_level(given: str) -> tuple[str, str]:
@@ -110,13 +100,13 @@ def _reference_level(given: str) -> tuple[str, str]:
     return column.strip(), level.strip()
 
 
-def _read(files: list[Path], reading: dict[str, Any]) -> "CountData":
+def _read(files: list[Path], reading: sources.Reading) -> "CountData":
     """Return one table as it is, for the model to read; anything else must be reports."""
     from aestan.data.sources import file_kind
 
-    if len(files) == 1 and not any(reading.values()) and file_kind(files) == "tables":
+    if len(files) == 1 and not reading.given and file_kind(files) == "tables":
         return files[0]
-    return sources.load_reports(files, show_notes=False, **reading)
+    return reading.load(files, show_notes=False)
 
 
 def _print(fit: "CountFit") -> None:
@@ -134,4 +124,4 @@ def _print(fit: "CountFit") -> None:
         f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}."
     )
     for note in fit.notes:
-        print("".join(letter if letter.isprintable() else " " for letter in note))
+        announce(note)

@@ -12,6 +12,7 @@ import typer
 
 from aestan.errors import InputError
 from aestan.files import hash_files, staging_folder, write_csv
+from aestan.progress import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,10 +30,7 @@ def print_table(table: pd.DataFrame, probabilities: Collection[str] = ()) -> Non
     columns = []
     for name in table:
         show = format_probability if name in probabilities else format_number
-        cells = [
-            "".join(letter if letter.isprintable() else " " for letter in text)
-            for text in (str(name), *map(show, table[name].tolist()))
-        ]
+        cells = [printable(text) for text in (str(name), *map(show, table[name].tolist()))]
         align = str.rjust if table[name].dtype.kind in "iuf" else str.ljust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))

@@ -144,7 +144,7 @@ def _arm_prior(text: str) -> tuple[str, Gamma]:
 
 def _show(rates: RateFit | None, terms: TermFit | None, notes: tuple[str, ...]) -> None:
     for note in (*notes, *(rates.cautions if rates else ())):
-        announce("".join(letter if letter.isprintable() else " " for letter in note))
+        announce(note)
     if rates:
         print(f"All events per {rates.unit} ({rates.model.family}), against {rates.control!r}:\n")
         shown = [

@@ -14,7 +14,9 @@ from aestan.progress import announce
 _ROWS = 20
 
 
+@sources.with_reading
 def screen(
+    reading: sources.Reading,
     files: sources.Files,
     adjust: Annotated[
         list[str] | None, typer.Option(metavar="COLUMNS", help="Stratify by these, such as age,sex.")
@@ -30,13 +32,6 @@ def screen(
     workers: Annotated[int, typer.Option(min=1, help="With --model: products to fit at once.")] = 1,
     seed: Seed = None,
     out: Out = None,
-    columns: sources.Columns = None,
-    primary_only: sources.PrimaryOnly = False,
-    by_manufacturer: sources.ByManufacturer = False,
-    roles: sources.Roles = None,
-    name_map: sources.NameMap = None,
-    exclude: sources.Exclude = None,
-    pool: sources.Pool = None,
 ) -> None:
     """Compute PRR, ROR, IC and EBGM for every product and event."""
     from concurrent.futures import ThreadPoolExecutor
@@ -45,16 +40,7 @@ def screen(
 
     if workers > 1 and not model:
         raise InputError("--workers needs --model.")
-    reports = sources.load_reports(
-        files,
-        columns=columns,
-        primary_only=primary_only,
-        by_manufacturer=by_manufacturer,
-        roles=roles,
-        name_map=name_map,
-        exclude=exclude,
-        pool=pool,
-    )
+    reports = reading.load(files)
     # Threads suffice, since the sampling is done by CmdStan's own processes.
     with ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
         fit = screening.screen(
@@ -73,4 +59,4 @@ def screen(
     shown = ["product", "event", "n", "expected", "prr", odds, "ic", "ebgm", "eb05"]
     print_table(fit.summary().head(_ROWS)[shown + ["prob_signal"] * model], ["prob_signal"])
     print("\nPairs flagged:", ", ".join(f"{name} {count:,}" for name, count in fit.flags().sum().items()))
-    write_results(fit, out, "screen", [*files, name_map, pool], {"excluded": exclude or []})
+    write_results(fit, out, "screen", reading.inputs(files), {"reading": reading.given})

@@ -11,6 +11,7 @@ from aestan.cli import sources
 from aestan.cli.options import Draws, Out, Seed, split_commas
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError, suggest
+from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.signals import SignalFit, SignalModel
@@ -22,7 +23,9 @@ def _option(text: str, metavar: str | None = None, *flags: str) -> Any:
     return typer.Option(*flags, help=text, metavar=metavar)
 
 
+@sources.with_reading
 def signals(
+    reading: sources.Reading,
     files: sources.Files,
     target: Annotated[list[str], _option("The product of interest. Repeatable.", "P")],
     comparator: Annotated[
@@ -64,13 +67,6 @@ def signals(
     draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
-    columns: sources.Columns = None,
-    primary_only: sources.PrimaryOnly = False,
-    by_manufacturer: sources.ByManufacturer = False,
-    roles: sources.Roles = None,
-    name_map: sources.NameMap = None,
-    exclude: sources.Exclude = None,
-    pool: sources.Pool = None,
 ) -> None:
     """Find the events that are reported more often with a product."""
     from aestan.data.terms import read_groups
@@ -80,17 +76,7 @@ def signals(
     model = (SignalModel.paper if paper else SignalModel)(negative_controls=negative_controls, rule=rule)
     model = _tuned(model, prior or [], draws)
     pairs = read_groups(groups, not all_classes) if groups else None
-    reports = sources.load_reports(
-        files,
-        columns=columns,
-        primary_only=primary_only,
-        by_manufacturer=by_manufacturer,
-        roles=roles,
-        name_map=name_map,
-        exclude=exclude,
-        pool=pool,
-        show_notes=False,
-    )
+    reports = reading.load(files, show_notes=False)
     cohort = reports.cohort(
         target,
         comparator,
@@ -109,7 +95,9 @@ def signals(
     )
     fit = model.fit(cohort, seed).including(pairs, baselines=baselines)
     print_signals(fit)
-    write_results(fit, out, "signals", [*files, negative_controls, groups, name_map, pool])
+    write_results(
+        fit, out, "signals", [*reading.inputs(files), negative_controls, groups], {"reading": reading.given}
+    )
 
 
 def print_signals(fit: SignalFit) -> None:
@@ -117,7 +105,8 @@ def print_signals(fit: SignalFit) -> None:
 
     table, found = as_ratios(fit.summary()), len(fit.signals())
     print_table(fit.cohort.attrition)
-    print("", *fit.notes, sep="\n")
+    for note in fit.notes:
+        announce(note)
     print(f"\n{fit.cohort.n_target:,} target against {fit.cohort.n_comparator:,} comparator reports.")
     print(f"Signals: {found:,} of {len(table):,} events. Rule: {fit.calls}.\n")
     shown = [
@@ -134,7 +123,9 @@ def print_signals(fit: SignalFit) -> None:
     if fit.groups is not None:
         print()
         print_table(fit.enrichment().head(_ROWS // 2))
-    print("", *fit.warnings, sep="\n")
+    for warning in fit.warnings:
+        announce(warning)
+    print()
 
 
 def _tuned(model: SignalModel, settings: list[str], draws: int | None) -> SignalModel:
