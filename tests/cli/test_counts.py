@@ -72,7 +72,7 @@ def test_every_layout_gives_the_same_fit(cli, rows, table, tmp_path, layout):
 
     assert found.status == 0
     assert set(expected.out.splitlines()) <= set(found.out.splitlines())
-    assert ("Set aside 2 rows of 402" in found.out) == (layout == "saved by R")
+    assert ("Set aside 2 rows of 402" in found.err) == (layout == "saved by R")
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_over_reporting_is_not_a_signal(over_reporting):
     raised = table.event.str.contains("raised")
 
     assert (table.signal == raised).all()
-    assert (table.prob_ror_above[~raised] > 0.9).mean() == pytest.approx(over_reporting == 3, abs=0.05)
+    assert (table.prob_ror_above[~raised] > 0.9).mean() == pytest.approx(int(over_reporting == 3), abs=0.05)
 
 
 @pytest.mark.parametrize("sizes", [(10**6, 10), (10, 10**6), (40_000, 6_000)], ids=str)
