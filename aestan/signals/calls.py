@@ -49,6 +49,11 @@ class Calls:
             else self.controls.bar(self.log_ror, self.rule)
         )
 
+    @property
+    def typical_bar(self) -> float:
+        """The bar in the median draw, as an ROR."""
+        return float(np.exp(np.median(self.bar)))
+
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
         # An event with no data of its own only echoes the prior, and a control is null by definition.

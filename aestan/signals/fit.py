@@ -118,7 +118,7 @@ class SignalFit(Fit):
 
     @property
     def warnings(self) -> list[str]:
-        """Sentences that name any negative control that dominates."""
+        """Sentences on negative controls that may be hiding signals."""
         return control_warnings(self)
 
     def cases(self, event: str | None = None) -> pd.DataFrame:

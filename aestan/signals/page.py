@@ -41,7 +41,7 @@ def signal_page(fit: "SignalFit") -> Page:
         ids = (fit.cases(event)["report_id"].head(_IDS_SHOWN) for event in signals["event"])
         signals = signals.assign(reports=[", ".join(each) for each in ids])
     methods = table["flagged_by"].map(lambda names: len(names.split(", ")) if names else 0)
-    disputed = table[table["signal"] != (methods > len(RULES) / 2)]
+    table["disputed"] = table["signal"] != (methods > len(RULES) / 2)
     context = {
         "fit": fit,
         "cohort": fit.cohort,
@@ -49,7 +49,6 @@ def signal_page(fit: "SignalFit") -> Page:
         "comparator": ", ".join(settings["comparator"] or ["all other products"]),
         "events": table,
         "signals": signals,
-        "disputed": disputed,
         "borderline": table[
             abs(table["prob_signal"] - fit.model.rule.probability) < 2 * table["prob_signal_mcse"]
         ],

@@ -29,7 +29,7 @@ def forest(fit: SignalFit, top: int, ax: Axes | None) -> Axes:
     ror, lower, upper = (np.exp(rows[name]) for name in ("log_ror", "lower", "upper"))
     ax = theme.forest(rows["event"], ror, lower, upper, ax, list(np.where(rows["signal"], RED, BLUE)))
     ax.axvline(1, color=INK, linewidth=0.8)
-    ax.axvline(_typical_bar(fit), color=RED, linestyle="--", linewidth=1)
+    ax.axvline(fit.calls.typical_bar, color=RED, linestyle="--", linewidth=1)
     theme.ratio_axis(ax.xaxis)
     ax.set_xlabel(_ROR)
     return ax
@@ -49,10 +49,10 @@ def caterpillar(fit: SignalFit, ax: Axes | None) -> Axes:
         unshared = baseline.summary().set_index("event")["log_ror"][rows["event"]]
         ax.plot(rows.index, np.exp(unshared), ".", color=BLUE, markersize=2, label=name)
     ax.axhline(1, color=INK, linewidth=0.8)
-    ax.axhline(_typical_bar(fit), color=RED, linestyle="--", linewidth=1, label="Typical bar")
+    ax.axhline(fit.calls.typical_bar, color=RED, linestyle="--", linewidth=1, label="Typical bar")
     theme.ratio_axis(ax.yaxis)
     ax.set(xlabel="Events, in order of their estimate", ylabel=_ROR)
-    ax.legend(loc="upper left", frameon=False, fontsize=9)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize=8)
     return ax
 
 
@@ -161,7 +161,3 @@ def enrichment(table: pd.DataFrame, ax: Axes | None) -> Axes:
 def _ranked(fit: SignalFit) -> pd.DataFrame:
     rows = fit.summary().sort_values("log_ror")
     return rows.set_axis(range(1, len(rows) + 1))
-
-
-def _typical_bar(fit: SignalFit) -> float:
-    return float(np.exp(np.median(fit.calls.bar)))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from aestan.signals.fit import SignalFit
 
 _EDGE_WIDTH = 2.0
+_HIGH_BAR = 5.0
 
 
 def event_table(fit: "SignalFit") -> pd.DataFrame:
@@ -75,12 +76,19 @@ def fit_notes(fit: "SignalFit") -> list[str]:
 
 
 def control_warnings(fit: "SignalFit") -> list[str]:
-    """Name each negative control that sets the bar by itself."""
+    """Name each negative control that sets the bar by itself, or say that together they set it too high."""
     if not fit.calls.controls:
         return []
-    controls = fit.calls.control_table
-    return [
+    controls = fit.controls()
+    warnings = [
         f"The negative control {row.event!r} dominates: it is the highest in {row.share_highest:.0%} of draws, and "
         f"without it there would be {counted(row.signals_without, 'signal')}. Check that it really is unrelated."
         for row in controls[controls["dominates"]].itertuples()
     ]
+    bar, usual = fit.calls.typical_bar, np.exp(controls["log_ror"].median())
+    if not warnings and bar > _HIGH_BAR * usual:
+        warnings.append(
+            f"The negative controls set the bar at an ROR of about {bar:.3g}, though their median is {usual:.3g}. "
+            "They are too rare or too varied to reveal any but extreme signals: choose commonly reported ones."
+        )
+    return warnings

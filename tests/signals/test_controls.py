@@ -65,6 +65,13 @@ def test_one_bad_control_is_named(doubled):
     assert not doubled.warnings
 
 
+def test_controls_too_rare_to_be_of_use_are_pointed_out():
+    cohort = two_groups([(400, 40)] + [(2, 1), (3, 0), (1, 2)] * 5, 9000, 9000)
+    model = SignalModel([f"e{j}" for j in range(1, 16)], prior=IndependentPrior())
+
+    assert "too rare or too varied" in model.fit(cohort, seed=1).warnings[0]
+
+
 @pytest.mark.parametrize("needed", [1, 20, 36])
 def test_leave_one_out_bars_match_dropping_the_control(doubled, needed):
     calls = doubled.with_rule(SignalRule(controls_exceeded=needed)).calls
