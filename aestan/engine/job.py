@@ -67,6 +67,8 @@ class Job:
         commands = [[str(self.executable), *arguments, "data", f"file={DATA_FILE}"] for arguments in runs]
         results = run_all(commands, self.folder, on_output)
         for result in results:
+            if result.returncode and "iostream error" in result.stdout:
+                raise self._unwritten()
             if check and result.returncode:
                 raise StanError(
                     f"{self.name}.stan failed (status {result.returncode}):\n{last_lines(result.stdout, 6)}"
@@ -77,9 +79,9 @@ class Job:
         """Read a CmdStan CSV of ``rows`` rows. Each variable has shape (rows, *its own shape)."""
         text = (self.folder / file).read_text("utf-8")
         lines = [line for line in text.splitlines() if line and line[0] != "#"]
-        # CmdStan reports success even when it could not write.
+        # Some failures to write still end in success.
         if len(lines) != rows + 1 or not text.endswith("\n"):
-            raise StanError(f"The output of {self.name}.stan is cut short. Is {self.folder.parent} full?")
+            raise self._unwritten()
         values = np.loadtxt(lines[1:], delimiter=",", ndmin=2)
         variables, start = {}, 0
         for name, group in groupby(lines[0].split(","), key=lambda column: column.partition(".")[0]):
@@ -89,3 +91,9 @@ class Job:
             variables[name] = values[:, start : start + len(columns)].reshape(rows, *shape, order="F")
             start += len(columns)
         return variables
+
+    def _unwritten(self) -> StanError:
+        return StanError(
+            f"{self.name}.stan could not write its output. Is the disk that holds {self.folder.parent} full? "
+            "Free some space, or set TMPDIR to another folder."
+        )

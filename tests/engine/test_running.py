@@ -98,6 +98,13 @@ def test_output_lost_to_a_full_disk_is_an_error():
             job.read("draws.csv", 50)
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
+def test_a_full_disk_during_a_run_is_named():
+    with Job.open(PROBE, DATA) as job, pytest.raises(StanError, match="TMPDIR"):
+        (job.folder / "draws.csv").symlink_to("/dev/full")
+        job.run(["sample", "output", "file=draws.csv"])
+
+
 def test_bad_sampler_settings_are_named():
     with pytest.raises(InputError, match="draws"):
         Sampler(draws=0)
