@@ -80,7 +80,7 @@ def _summary(y: Ints, weight: Floats) -> dict[str, Any]:
         "sd": np.sqrt(weight @ (y - mean) ** 2 / (n - 1)) if n > 1 else np.nan,
         **{"min": y.min(), "q1": q1, "median": median, "q3": q3, "max": y.max()},
         **{
-            name: round(weight @ mark)
+            name: round(float(weight @ mark))
             for name, mark in (("zeros", y == 0), ("outliers", outlier), ("extremes", extreme))
         },
     }

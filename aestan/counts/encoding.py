@@ -80,7 +80,7 @@ class Encoder:
             columns |= block
             widths.append(len(block))
             for variable in formula.special("offset"):
-                offsets[p] += values.value(variable)
+                offsets[p] += np.asarray(values.value(variable), dtype=float)
         labels, random = list(columns), []
         for p, (parameter, formula) in enumerate(self.formulas.items()):
             for variable in formula.special("random"):

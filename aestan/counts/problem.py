@@ -120,7 +120,7 @@ def _require_support(family: Family, observations: Observations) -> None:
     if not observations.y.any():
         raise InputError("Every count is 0, so there is nothing to model.")
     if family.least and observations.has_zeros:
-        rows = counted((observations.y == 0).sum(), "row")
+        rows = counted(int((observations.y == 0).sum()), "row")
         raise InputError(
             f"{family.name} gives zero no probability, but the count is 0 in {rows}. "
             "Choose a family with zeros, such as ZANBI or NBI."

@@ -43,7 +43,7 @@ class Clock:
 
     def command(self, *words):
         run = time_command([AESTAN, *words])
-        self._record(f"`aestan {words[0]}`", f"{run.cpu:.1f} ({run.peak_megabytes:,.0f} MB)")
+        self._record(f"`aestan {words[0]}`", f"{run.cpu:.1f}")
 
     def outputs(self, fit):
         self.step("tables", fit.tables)

@@ -59,6 +59,13 @@ def main() -> None:
     shared = parser.parse_args().shared
     table = shared / "data/reports/vaers_us_2019_2021.csv.gz"
     FAST.executable()
+    with tempfile.TemporaryDirectory() as out:
+        options = [f"--comparator={name}" for name in FLU] + ["--min-age=18", "--adjust=age,sex", "--seed=1"]
+        command = [Path(sys.executable).with_name("aestan"), "signals", table, "--target=COVID19", *options]
+        for extra in ([], ["--paper"]):
+            run = time_command([*command, *extra, "--out", out])
+            print(f"command {extra}: {run.cpu:.1f} CPU-s, {run.wall:.1f} s, {run.peak_megabytes:.0f} MB")
+
     reports = aestan.read_reports(table)
     real = partial(reports.cohort, "COVID19", FLU, min_age=18, adjust=["age", "sex"])
 
@@ -83,13 +90,6 @@ def main() -> None:
     print(
         f"{cohort}: {plain.cpu:.2f} CPU-s; with controls and enrichment {time_call(with_controls, 3).cpu:.2f}"
     )
-
-    with tempfile.TemporaryDirectory() as out:
-        options = [f"--comparator={name}" for name in FLU] + ["--min-age=18", "--adjust=age,sex", "--seed=1"]
-        command = [Path(sys.executable).with_name("aestan"), "signals", table, "--target=COVID19", *options]
-        for extra in ([], ["--paper"]):
-            run = time_command([*command, *extra, "--out", out])
-            print(f"command {extra}: {run.cpu:.1f} CPU-s, {run.wall:.1f} s, {run.peak_megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,10 @@ def time_call(function: Callable[[], Any], repeats: int = 1) -> Timed:
 
 
 def time_command(command: Sequence[object]) -> Timed:
-    """Run a command that must succeed. The result is its standard output."""
+    """Run a command that must succeed. The result is its standard output.
+
+    On Linux the peak memory is never less than this process's own, so measure it from a small process.
+    """
     start = time.perf_counter()
     with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True) as child:
         assert child.stdout is not None
