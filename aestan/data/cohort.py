@@ -81,7 +81,10 @@ class Cohort:
 
     def cases(self, event: str) -> pd.DataFrame:
         """Return the target reports that have an event: id, age, sex, outcome, days to onset."""
-        (position,) = term_positions([event], self.events)
+        # Folding every label is slow, and a report asks for hundreds of exact names.
+        (position,) = (
+            [self.events.get_loc(event)] if event in self.events else term_positions([event], self.events)
+        )
         if position < 0:
             raise InputError(f"The cohort has no event {event!r}.{suggest(event, list(self.events))}")
         if self.case_series is None:

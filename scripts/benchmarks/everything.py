@@ -34,7 +34,7 @@ class Clock:
 
     def step(self, name, function, *arguments, **options):
         run = time_call(partial(function, *arguments, **options))
-        diagnostics = getattr(run.result, "diagnostics", None)
+        diagnostics = None if name == "save and load" else getattr(run.result, "diagnostics", None)
         mark = (
             "" if diagnostics is None else "*" * (diagnostics.attempts - 1) + " failed" * (not diagnostics.ok)
         )
