@@ -39,6 +39,11 @@ class Draws:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.variables[name]
 
+    def thinned(self, step: int) -> Draws:
+        """Return every ``step``-th draw."""
+        parts = (self.variables, self.stats)
+        return Draws(*({name: values[:, ::step] for name, values in part.items()} for part in parts))
+
 
 def make_idata(
     groups: Mapping[str, Mapping[str, Any]],

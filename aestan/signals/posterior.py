@@ -30,6 +30,7 @@ FAST, JOINT = Program("dpm"), Program("dpm_joint")
 # A mixture with spare components has thin necks that no step size clears every time.
 # Calibration (scripts/studies/calibration.py) holds with this share allowed.
 _DIVERGENT_SHARE = 0.01
+_THINNED_ABOVE = 12_000_000
 _MOST_DRAWN_VALUES = 500_000_000
 
 
@@ -102,10 +103,13 @@ def sample_fast(
 
     def sample_with(multiplicity: Floats | None) -> tuple[Posterior, Diagnostics]:
         def judge(draws: Draws) -> tuple[Posterior, Diagnostics]:
-            densities = Mixture.of(draws).density(grid.nodes)
+            # A longer second try fights autocorrelation, so thinning it back costs little and bounds the memory.
+            large = len(curves) * draws["base"].size > _THINNED_ABOVE
+            kept = draws.thinned(draws["base"].shape[1] // sampler.draws if large else 1)
+            densities = Mixture.of(kept).density(grid.nodes)
             if multiplicity is not None:
                 representatives.verify(projection, multiplicity, densities)
-            return _judge(draws, projection.draw(densities, rng).reshape(*draws["base"].shape, -1))
+            return _judge(draws, kept, projection.draw(densities, rng).reshape(*kept["base"].shape, -1))
 
         data = fast_data(prior, grid, projection.weights, multiplicity)
         return sample_until_converged(FAST, data, sampler, seed, judge, inits)
@@ -136,7 +140,7 @@ def sample_joint(
     """Sample every parameter of the paper's model at once."""
     data = joint_data(prior, regression)
     return sample_until_converged(
-        JOINT, data, sampler, seed, lambda draws: _judge(draws, draws["log_ror"]), 1.0
+        JOINT, data, sampler, seed, lambda draws: _judge(draws, draws, draws["log_ror"]), 1.0
     )
 
 
@@ -153,14 +157,14 @@ def sample_independent(
     )
 
 
-def _judge(draws: Draws, log_ror: NDArray[Any]) -> tuple[Posterior, Diagnostics]:
+def _judge(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[Posterior, Diagnostics]:
     """Components can swap labels, so only label-free quantities are watched."""
     mixture, events = Mixture.of(draws), Watched("the log RORs", log_ror)
     whole = np.concatenate([mixture.mean_and_sd(), draws.stats["lp"][..., None]], axis=-1)
     diagnostics = diagnose(
         draws, events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE
     )
-    return Posterior(events, _variables(draws), draws.stats), diagnostics
+    return Posterior(events, _variables(kept), kept.stats), diagnostics
 
 
 def _variables(draws: Draws) -> dict[str, Floats]:

@@ -38,13 +38,15 @@ def jags_seconds(cohort: aestan.Cohort, script: Path) -> float:
 
 def fit_seconds(model: aestan.SignalModel, cohort: aestan.Cohort) -> float:
     """Return the mean over seeds, second tries included."""
-    runs = [time_call(partial(model.fit, cohort, seed)) for seed in SEEDS]
-    for run in runs:
+    seconds = []
+    for seed in SEEDS:
+        run = time_call(partial(model.fit, cohort, seed))
+        seconds.append(run.cpu)
         diagnostics, least = run.result.diagnostics, run.result.summary()["ess"].min()
         print(
             f"    {run.cpu:.1f} CPU-s, least ESS {least:.0f}, tries {diagnostics.attempts}, passed {diagnostics.ok}"
         )
-    return statistics.mean(run.cpu for run in runs)
+    return statistics.mean(seconds)
 
 
 def simulated(events: int) -> aestan.Cohort:

@@ -182,6 +182,15 @@ def test_representatives_agree_with_all_events_and_are_dropped_when_they_do_not(
         assert np.sqrt(np.mean(z_scores(fit, exact) ** 2)) < 1.15
 
 
+def test_a_large_second_try_is_thinned_back(monkeypatch):
+    monkeypatch.setattr("aestan.signals.posterior._THINNED_ABOVE", 0)
+    model = SignalModel(sampler=Sampler(warmup=50, draws=20, max_depth=4, retries=1))
+
+    fit = model.fit(two_groups([(30, 9), (5, 7)], 500, 500), seed=1)
+
+    assert (fit.diagnostics.draws, fit.log_ror.shape, fit.mixture.sd.shape) == (60, (4, 20, 2), (4, 20, 5))
+
+
 def test_an_estimate_at_the_grids_edge_is_marked():
     model = SignalModel(prior=MixturePrior(base_sd=10), sampler=Sampler(warmup=150, draws=100, retries=0))
     fit = model.fit(two_groups([(10**6, 0)], 10**6 + 5, 10**9), seed=1)
