@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from aestan.cli import sources
+from aestan.cli.options import with_options
 from aestan.errors import InputError
 from aestan.progress import announce
 
 
-@sources.with_reading
+@with_options
 def convert(
     reading: sources.Reading,
     files: sources.Files,

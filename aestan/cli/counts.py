@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import Draws, Out, Seed, split_commas
+from aestan.cli.options import Draws, Out, Seed, split_commas, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
 from aestan.progress import announce
@@ -26,7 +26,7 @@ _Files = Annotated[
 ]
 
 
-@sources.with_reading
+@with_options
 def counts(
     reading: sources.Reading,
     files: _Files,

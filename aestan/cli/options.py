@@ -1,7 +1,11 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +17,34 @@ Seed = Annotated[
     int | None, typer.Option(help="Seed, for repeatable draws. By default a new one is recorded.")
 ]
 Draws = Annotated[int | None, typer.Option(help="Draws to keep in each chain.")]
+
+
+def option(text: str, metavar: str | None = None, *flags: str) -> Any:
+    """Declare an option by its help text. Without ``flags`` it is named after its parameter."""
+    return typer.Option(*flags, help=text, metavar=metavar)
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each dataclass parameter of a command as its fields, so that commands can share options."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {name: each.annotation for name, each in own.items() if isinstance(each.annotation, type)}
+    fields = {
+        name: inspect.signature(group, eval_str=True).parameters
+        for name, group in groups.items()
+        if is_dataclass(group)
+    }
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        for name, members in fields.items():
+            options[name] = groups[name](**{member: options.pop(member) for member in members})
+        command(**options)
+
+    parameters = [each for name, each in own.items() if name not in fields]
+    parameters += [each for members in fields.values() for each in members.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def split_commas(values: list[str] | str | None) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import Out, Seed, split_commas
+from aestan.cli.options import Out, Seed, split_commas, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
 from aestan.progress import announce
@@ -14,7 +14,7 @@ from aestan.progress import announce
 _ROWS = 20
 
 
-@sources.with_reading
+@with_options
 def screen(
     reading: sources.Reading,
     files: sources.Files,

@@ -5,10 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from aestan.cli import sources
-from aestan.cli.options import Draws, Out, Seed, split_commas
+from aestan.cli.options import Draws, Out, Seed, option, split_commas, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError, suggest
 from aestan.progress import announce
@@ -19,50 +17,44 @@ if TYPE_CHECKING:
 _ROWS = 20
 
 
-def _option(text: str, metavar: str | None = None, *flags: str) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar)
-
-
-@sources.with_reading
+@with_options
 def signals(
     reading: sources.Reading,
     files: sources.Files,
-    target: Annotated[list[str], _option("The product of interest. Repeatable.", "P")],
-    comparator: Annotated[
-        list[str] | None, _option("By default all other products. Repeatable.", "P")
-    ] = None,
-    min_age: Annotated[float | None, _option("In years. Drops reports of unknown age.")] = None,
-    max_age: Annotated[float | None, _option("In years. Drops reports of unknown age.")] = None,
-    sex: Annotated[list[str] | None, _option("Keep only these of F, M and U.", "F,M")] = None,
-    start: Annotated[str | None, _option("The first report date.", "YYYY-MM-DD")] = None,
-    end: Annotated[str | None, _option("The last report date.", "YYYY-MM-DD")] = None,
-    target_start: Annotated[str | None, _option("Drop earlier target reports.", "YYYY-MM-DD")] = None,
+    target: Annotated[list[str], option("The product of interest. Repeatable.", "P")],
+    comparator: Annotated[list[str] | None, option("By default all other products. Repeatable.", "P")] = None,
+    min_age: Annotated[float | None, option("In years. Drops reports of unknown age.")] = None,
+    max_age: Annotated[float | None, option("In years. Drops reports of unknown age.")] = None,
+    sex: Annotated[list[str] | None, option("Keep only these of F, M and U.", "F,M")] = None,
+    start: Annotated[str | None, option("The first report date.", "YYYY-MM-DD")] = None,
+    end: Annotated[str | None, option("The last report date.", "YYYY-MM-DD")] = None,
+    target_start: Annotated[str | None, option("Drop earlier target reports.", "YYYY-MM-DD")] = None,
     serious: Annotated[
-        bool | None, _option("Keep only these reports.", None, "--serious/--not-serious")
+        bool | None, option("Keep only these reports.", None, "--serious/--not-serious")
     ] = None,
-    adjust: Annotated[list[str] | None, _option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
-    continuous: Annotated[list[str] | None, _option("Adjust for these as numbers.", "COLUMNS")] = None,
-    age_bands: Annotated[str | None, _option("Where bands start. By default 18,30,65.", "AGES")] = None,
-    min_reports: Annotated[int | None, _option("Reports that an event needs: 3, or 5 with --paper.")] = None,
-    paper: Annotated[bool, _option("The paper's cohort, regression and priors.", None, "--paper")] = False,
-    negative_controls: Annotated[Path | None, _option("A table with a column event.", "FILE")] = None,
+    adjust: Annotated[list[str] | None, option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
+    continuous: Annotated[list[str] | None, option("Adjust for these as numbers.", "COLUMNS")] = None,
+    age_bands: Annotated[str | None, option("Where bands start. By default 18,30,65.", "AGES")] = None,
+    min_reports: Annotated[int | None, option("Reports that an event needs: 3, or 5 with --paper.")] = None,
+    paper: Annotated[bool, option("The paper's cohort, regression and priors.", None, "--paper")] = False,
+    negative_controls: Annotated[Path | None, option("A table with a column event.", "FILE")] = None,
     controls_exceeded: Annotated[
-        int | None, _option("Controls that a signal must exceed. By default all.")
+        int | None, option("Controls that a signal must exceed. By default all.")
     ] = None,
     empirical_null: Annotated[
-        bool, _option("Judge by a null fitted to the controls.", None, "--empirical-null")
+        bool, option("Judge by a null fitted to the controls.", None, "--empirical-null")
     ] = False,
-    probability: Annotated[float, _option("The probability that a signal must pass.")] = 0.9,
-    ror: Annotated[float, _option("Without controls: the ROR that a signal must exceed.")] = 2.0,
-    times_median: Annotated[float, _option("Without controls: and this multiple of the median ROR.")] = 2.0,
-    groups: Annotated[Path | None, _option("A table of event and group, or mdhier.asc.", "FILE")] = None,
+    probability: Annotated[float, option("The probability that a signal must pass.")] = 0.9,
+    ror: Annotated[float, option("Without controls: the ROR that a signal must exceed.")] = 2.0,
+    times_median: Annotated[float, option("Without controls: and this multiple of the median ROR.")] = 2.0,
+    groups: Annotated[Path | None, option("A table of event and group, or mdhier.asc.", "FILE")] = None,
     all_classes: Annotated[
-        bool, _option("mdhier.asc: use secondary classes too.", None, "--all-classes")
+        bool, option("mdhier.asc: use secondary classes too.", None, "--all-classes")
     ] = False,
-    baselines: Annotated[bool, _option("Compare with the independent priors.", None, "--baselines")] = False,
+    baselines: Annotated[bool, option("Compare with the independent priors.", None, "--baselines")] = False,
     prior: Annotated[
         list[str] | None,
-        _option("A hyperparameter, as components=8; precision=0.1 for no mixture.", "NAME=VALUE"),
+        option("A hyperparameter, as components=8; precision=0.1 for no mixture.", "NAME=VALUE"),
     ] = None,
     draws: Draws = None,
     seed: Seed = None,

@@ -1,24 +1,17 @@
 """The FILES argument and the reader options that `signals`, `screen`, `counts` and `convert` share."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aestan.cli.options import split_commas
+from aestan.cli.options import option, split_commas
 from aestan.errors import InputError
 from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.data.reports import Reports
-
-
-def _option(flag: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, help=text, metavar=metavar, show_default=False)
 
 
 Files = Annotated[
@@ -33,25 +26,27 @@ Files = Annotated[
 
 @dataclass(frozen=True)
 class Reading:
-    """The reader options, which `with_reading` adds to a command."""
+    """The reader options, which `with_options` adds to a command."""
 
     columns: Annotated[
-        list[str] | None, _option("--column", "A table's own name for a column, as event=PT.", "ROLE=NAME")
+        list[str] | None, option("A table's own name for a column, as event=PT.", "ROLE=NAME", "--column")
     ] = None
-    primary_only: Annotated[bool, _option("--primary-only", "VAERS: leave out follow-up reports.")] = False
+    primary_only: Annotated[bool, option("VAERS: leave out follow-up reports.", None, "--primary-only")] = (
+        False
+    )
     by_manufacturer: Annotated[
-        bool, _option("--by-manufacturer", "VAERS: split every product, as in COVID19/MODERNA.")
+        bool, option("VAERS: split every product, as in COVID19/MODERNA.", None, "--by-manufacturer")
     ] = False
     roles: Annotated[
         list[str] | None,
-        _option("--role", "FAERS: a drug role to keep: PS, SS, C, I or all. By default PS and SS.", "ROLE"),
+        option("FAERS: a drug role to keep: PS, SS, C, I or all. By default PS and SS.", "ROLE", "--role"),
     ] = None
     name_map: Annotated[
-        Path | None, _option("--name-map", "A table of name and product, to rename products.", "FILE")
+        Path | None, option("A table of name and product, to rename products.", "FILE", "--name-map")
     ] = None
-    exclude: Annotated[list[str] | None, _option("--exclude", "An event to leave out.", "TERM")] = None
+    exclude: Annotated[list[str] | None, option("An event to leave out.", "TERM", "--exclude")] = None
     pool: Annotated[
-        Path | None, _option("--pool", "A table of event and group; each group becomes one event.", "FILE")
+        Path | None, option("A table of event and group; each group becomes one event.", "FILE", "--pool")
     ] = None
 
     @property
@@ -75,22 +70,6 @@ class Reading:
         for note in reports.notes if show_notes else ():
             announce(note)
         return reports
-
-
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Reading` in place of the command's parameter ``reading``."""
-    own = inspect.signature(command, eval_str=True).parameters
-    shared = inspect.signature(Reading).parameters
-
-    @wraps(command)
-    def run(**options: Any) -> None:
-        reading = Reading(**{name: options.pop(name) for name in shared})
-        command(reading=reading, **options)
-
-    parameters = [*(each for name, each in own.items() if name != "reading"), *shared.values()]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
 
 
 def _column_name(given: str) -> tuple[str, str]:

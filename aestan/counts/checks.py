@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
+from aestan.arrays import Floats
 from aestan.counts.description import quantiles
 from aestan.counts.distribution import moment_table
-from aestan.counts.families import BASES, Family, Floats, Zero
+from aestan.counts.families import BASES, Family, Zero
 from aestan.counts.maximum import Maximum, maximise
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask, in_parts, run_task

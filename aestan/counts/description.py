@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aestan.counts.families import Floats, Ints
+from aestan.arrays import Floats, Ints
 from aestan.counts.observations import EVENTS_PER_REPORT, CountData, Observations, observe
 from aestan.counts.values import level_text
 

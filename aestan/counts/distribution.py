@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from aestan.counts.families import LARGEST_COUNT, Family, Floats, Ints, Parameter, find_family
+from aestan.arrays import Floats, Ints
+from aestan.counts.families import LARGEST_COUNT, Family, Parameter, find_family
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.program import Task, ask
 from aestan.engine import resolve_seed

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
 from aestan.counts.expressions import Variable
-from aestan.counts.families import Floats
 from aestan.counts.formula import Formula, Term, special_of, term_name
 from aestan.counts.matrices import Design
 from aestan.counts.smooths import learn_smooth, smooth_basis

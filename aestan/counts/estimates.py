@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from aestan.counts.families import Floats
+from aestan.arrays import Floats
 from aestan.counts.matrices import Design
 from aestan.counts.maximum import MOVED, unbounded_coefficients
 from aestan.counts.problem import Problem

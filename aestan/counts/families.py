@@ -6,13 +6,11 @@ from enum import IntEnum
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from aestan.arrays import Floats
 from aestan.errors import InputError, suggest
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Role = Literal["location", "dispersion", "shape", "zero"]
 
 LARGEST_COUNT = 1_000_000

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from aestan.counts.families import Floats, Ints
+from aestan.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aestan.arrays import Floats, Ints
 from aestan.counts.encoding import Label
-from aestan.counts.families import Floats, Ints
 from aestan.counts.problem import Problem
 from aestan.counts.program import PROGRAM
 from aestan.counts.search import Penalty, Search, Summit

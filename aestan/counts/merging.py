@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats, Ints
 from aestan.counts.encoding import Encoder
 from aestan.counts.expressions import Variable
-from aestan.counts.families import Floats, Ints
 from aestan.counts.matrices import Design
 from aestan.counts.maximum import Maximum, maximise
 from aestan.counts.observations import Observations

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from aestan.counts.families import LARGEST_COUNT, Floats, Ints
+from aestan.arrays import Floats, Ints
+from aestan.counts.families import LARGEST_COUNT
 from aestan.counts.values import level_text
 from aestan.data.reports import Reports, read_reports
 from aestan.data.table import Source, Table, read_table

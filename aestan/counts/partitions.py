@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
-from aestan.counts.families import Floats, Ints
+from aestan.arrays import Floats, Ints
 
 _EM_STEPS = 40
 

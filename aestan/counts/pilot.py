@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.special import softmax
 
-from aestan.counts.families import Floats, Ints
+from aestan.arrays import Floats, Ints
 from aestan.counts.priors import SCALE_SD, fixed_prior
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask, stan_data

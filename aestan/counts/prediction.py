@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
 from aestan.counts.estimates import Interval, at_floor
-from aestan.counts.families import Floats
 from aestan.counts.formula import special_of
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import CountData, distinct_rows, new_rows

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats, Ints
 from aestan.counts.encoding import Encoder, Label
-from aestan.counts.families import Family, Floats, Ints
+from aestan.counts.families import Family
 from aestan.counts.formula import Formula
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import Observations, distinct_rows

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from aestan.counts.families import Family, Floats
+from aestan.arrays import Floats
+from aestan.counts.families import Family
 from aestan.counts.matrices import Cells, Design
 from aestan.engine import Program, generate
 from aestan.errors import InputError

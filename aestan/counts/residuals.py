@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, ndtri_exp
 
-from aestan.counts.families import Floats, Ints
+from aestan.arrays import Floats, Ints
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask
 from aestan.errors import InputError

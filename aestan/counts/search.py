@@ -8,7 +8,8 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import logit, logsumexp
 
-from aestan.counts.families import Family, Floats, Parameter, Zero
+from aestan.arrays import Floats
+from aestan.counts.families import Family, Parameter, Zero
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.program import PROGRAM, Task, stan_data
 from aestan.engine import Job, optimize

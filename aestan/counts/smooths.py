@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aestan.counts.families import Floats
+from aestan.arrays import Floats
 from aestan.errors import InputError
 
 _INTERVALS = 20

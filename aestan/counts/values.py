@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats, Ints
 from aestan.counts.expressions import ELEMENTWISE, Node, Variable
-from aestan.counts.families import Floats, Ints
 from aestan.data.text import listed
 from aestan.errors import InputError, suggest
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import ndtri
 
-Floats = NDArray[np.float64]
+from aestan.arrays import Floats
 
 _BLOCK_VALUES = 200_000
 

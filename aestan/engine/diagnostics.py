@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from aestan.engine.convergence import Floats, rhat_and_bulk_size
+from aestan.arrays import Floats
+from aestan.engine.convergence import rhat_and_bulk_size
 from aestan.engine.draws import Draws
 
 

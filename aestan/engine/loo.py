@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from aestan.engine.convergence import Floats
+from aestan.arrays import Floats
 
 UNRELIABLE_PARETO_K = 0.7
 

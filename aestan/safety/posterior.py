@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-Floats = NDArray[np.float64]
+from aestan.arrays import Floats
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
 _NODES = 4000

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from aestan.arrays import Floats
 from aestan.data.cohort import Cohort
 from aestan.signals.controls import USED, Controls, EmpiricalNull, influence
-from aestan.signals.curves import Curves, Floats
+from aestan.signals.curves import Curves
 from aestan.signals.rules import SignalRule
 
 

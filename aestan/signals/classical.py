@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
+from aestan.arrays import Floats
 from aestan.errors import InputError
-from aestan.signals.gamma_poisson import Floats, GammaMixture, fit_prior, gamma_quantile
+from aestan.signals.gamma_poisson import GammaMixture, fit_prior, gamma_quantile
 
 if TYPE_CHECKING:
     from aestan.data.cohort import Cohort

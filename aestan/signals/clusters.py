@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from aestan.signals.curves import Floats
+from aestan.arrays import Floats
 from aestan.signals.mixture import Mixture
 
 USED_SHARE = 0.05

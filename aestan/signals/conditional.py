@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from aestan.signals.curves import Floats, Indices
+from aestan.arrays import Floats, Ints
 
 # The saddlepoint needs room on every side of the table; nearer a margin than this, the sum is exact.
 _EXACT_WITHIN = 20
@@ -33,7 +33,7 @@ class ConditionalLikelihood:
     target_counts: Floats
 
     @classmethod
-    def of(cls, counts: sparse.csr_array, reports: Floats, target: Floats, stratum: Indices) -> Self:
+    def of(cls, counts: sparse.csr_array, reports: Floats, target: Floats, stratum: Ints) -> Self:
         """Pool cells (the columns of ``counts``) into strata."""
         pool = sparse.csr_array((np.ones(len(stratum)), (np.arange(len(stratum)), stratum)))
         n_target, n_comparator = (reports * target) @ pool, (reports * (1 - target)) @ pool
@@ -44,7 +44,7 @@ class ConditionalLikelihood:
         in_target = (counts.multiply(target).tocsr() @ pool).multiply(totals > 0)
         return cls(n_target, n_comparator, totals, in_target.sum(axis=1))
 
-    def __call__(self, events: Indices, log_ror: Floats) -> Floats:
+    def __call__(self, events: Ints, log_ror: Floats) -> Floats:
         tables = self.totals[events].tocoo()
         margins = np.stack([self.n_target[tables.col], self.n_comparator[tables.col], tables.data])
         one, other, total = margins

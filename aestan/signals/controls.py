@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, softmax
 
+from aestan.arrays import Floats, Ints
 from aestan.data.cohort import Cohort
 from aestan.data.terms import term_positions
 from aestan.errors import InputError, suggest
-from aestan.signals.curves import Curves, Floats, Indices
+from aestan.signals.curves import Curves
 from aestan.signals.grid import FLOOR, normal_density
 from aestan.signals.posterior import project
 from aestan.signals.priors import MixturePrior
@@ -27,7 +28,7 @@ class Controls:
     """The terms asked for, each with its ``status``, and where the usable ones are among the events."""
 
     table: pd.DataFrame
-    positions: Indices
+    positions: Ints
 
     @classmethod
     def find(cls, terms: Sequence[str], cohort: Cohort, curves: Curves, rule: SignalRule) -> Self:
@@ -121,7 +122,7 @@ def _padded(values: Floats, old: tuple[float, float]) -> tuple[float, float]:
 
 
 def influence(
-    log_ror: NDArray[Any], positions: Indices, bars: Floats, signal: Any, cutoff: float
+    log_ror: NDArray[Any], positions: Ints, bars: Floats, signal: Any, cutoff: float
 ) -> pd.DataFrame:
     """Describe each control's hold on the calls, given the ``bars`` (chain, draw, control) without it."""
     own = log_ror[..., positions]

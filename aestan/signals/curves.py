@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from aestan.arrays import Floats, Ints
 
 # The log-likelihoods of the given events, each at its own row of log RORs.
-LogLikelihood = Callable[[Indices, Floats], Floats]
+LogLikelihood = Callable[[Ints, Floats], Floats]
 
 LIMIT = 20.0
 _NODES_A_SIDE = 16
@@ -64,7 +63,7 @@ class Curves:
     def __len__(self) -> int:
         return len(self.peak)
 
-    def __getitem__(self, events: slice | Indices) -> Self:
+    def __getitem__(self, events: slice | Ints) -> Self:
         spacing = Spacing(self.spacing.centre[events], self.spacing.scale[events], self.spacing.limit)
         return type(self)(spacing, self.peak[events], self.drop[events])
 

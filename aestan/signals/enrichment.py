@@ -5,10 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from aestan.arrays import Floats
 from aestan.data.terms import term_positions
 from aestan.data.text import counted, listed
 from aestan.errors import InputError
-from aestan.signals.curves import Floats
 
 ENRICHED_MEAN = 2.0
 

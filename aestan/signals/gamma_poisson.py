@@ -7,13 +7,11 @@ Arrays with a leading axis of length 2 hold one row a component.
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from aestan.arrays import Floats
 from aestan.engine import single_threaded
 from aestan.errors import InputError
-
-Floats = NDArray[np.float64]
 
 # Five parameters cannot be learnt from fewer counts than this.
 MIN_COUNTS = 50

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from aestan.arrays import Floats
 from aestan.progress import progress
-from aestan.signals.curves import Curves, Floats
+from aestan.signals.curves import Curves
 
 STEP = 0.06
 # Keeps products of likelihood and prior above 0 and out of the slow subnormal range. dpm.stan adds the same.

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from aestan.arrays import Floats
 from aestan.data.cohort import Cohort
 from aestan.errors import InputError
 from aestan.signals.conditional import ConditionalLikelihood
-from aestan.signals.curves import Curves, Floats, LogLikelihood
+from aestan.signals.curves import Curves, LogLikelihood
 from aestan.signals.regression import RegressionLikelihood
 
 CurveKind = Literal["conditional", "regression"]

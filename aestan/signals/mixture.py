@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from aestan.arrays import Floats
 from aestan.engine import Draws
-from aestan.signals.curves import Floats
 from aestan.signals.grid import normal_density
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aestan.arrays import Floats
 from aestan.engine import (
     Diagnostics,
     Draws,
@@ -19,7 +20,7 @@ from aestan.engine import (
 )
 from aestan.errors import InputError
 from aestan.signals import representatives
-from aestan.signals.curves import LIMIT, Curves, Floats
+from aestan.signals.curves import LIMIT, Curves
 from aestan.signals.grid import STEP, Grid, Projection, normal_density
 from aestan.signals.mixture import Mixture
 from aestan.signals.priors import IndependentPrior, MixturePrior

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from aestan.arrays import Floats, Ints
 from aestan.errors import InputError
 from aestan.signals.conditional import comparator_odds
-from aestan.signals.curves import Floats, Indices
 
 _BLOCK_VALUES = 60_000
 _TOLERANCE = 2e-3
@@ -35,7 +35,7 @@ class RegressionLikelihood:
     precision: Floats
     intercepts: int
 
-    def __call__(self, events: Indices, log_ror: Floats) -> Floats:
+    def __call__(self, events: Ints, log_ror: Floats) -> Floats:
         nodes = log_ror.shape[1]
         step = max(1, _BLOCK_VALUES // max(len(self.reports), self.design.shape[1] ** 2))
         values = np.empty_like(log_ror)
@@ -61,7 +61,7 @@ class RegressionLikelihood:
     def _products(self) -> Floats:
         return np.einsum("cp,cq->pqc", self.design, self.design).reshape(-1, len(self.design))
 
-    def _tables(self, events: Indices) -> tuple[Floats, Floats, Floats]:
+    def _tables(self, events: Ints) -> tuple[Floats, Floats, Floats]:
         """Return counts and reports as cells x events, and the intercepts that have no cells left."""
         counts = self.counts[events].toarray().T.astype(float, order="C")
         members = self.design[:, : self.intercepts]

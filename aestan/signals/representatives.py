@@ -8,7 +8,7 @@ whose sum matches the full sum throughout that space. The match is then checked 
 import numpy as np
 from scipy.optimize import nnls
 
-from aestan.signals.curves import Floats
+from aestan.arrays import Floats
 from aestan.signals.grid import FLOOR, Projection
 from aestan.signals.mixture import Mixture
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aestan.arrays import Floats
 from aestan.engine import effective_size
 from aestan.errors import InputError
-from aestan.signals.curves import Floats
 from aestan.signals.priors import require_positive
 
 FEWEST_FOR_MEDIAN = 20

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from aestan.arrays import Floats
 from aestan.signals.classical import Tables
-from aestan.signals.gamma_poisson import Floats
 
 
 @dataclass(frozen=True)
