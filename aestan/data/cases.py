@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from aestan.arrays import Ints
 from aestan.data.values import SEXES
 
 CASE_COLUMNS = ("report_id", "age", "sex", "serious", "died", "onset_days")
@@ -19,8 +19,8 @@ class Cases:
     """Target reports; those with event j are the rows ``members[starts[j]:starts[j + 1]]``."""
 
     table: pd.DataFrame
-    members: NDArray[np.int32]
-    starts: NDArray[Any]
+    members: Ints
+    starts: Ints
 
     def of(self, event: int) -> pd.DataFrame:
         """Return the reports that have the event at a position."""
@@ -43,7 +43,7 @@ class Cases:
         return columns
 
     def _count(self, marked: "pd.Series[Any]") -> Any:
-        running = np.append(0, np.cumsum(marked.to_numpy(dtype=bool)[self.members]))
+        running = np.cumulative_sum(marked.to_numpy(dtype=bool)[self.members], include_initial=True)
         return np.diff(running[self.starts])
 
     def _median(self, column: "pd.Series[Any]") -> Any:
@@ -51,7 +51,7 @@ class Cases:
         codes, levels = pd.factorize(column.to_numpy(dtype=float, na_value=np.nan), sort=True)
         given = codes[self.members]
         known = self._count(column.notna())
-        starts = np.append(0, np.cumsum(known))
+        starts = np.cumulative_sum(known, include_initial=True)
         shape = (len(known), max(len(levels), 1))
         tally = csr_array((np.ones(starts[-1], int), given[given >= 0], starts.copy()), shape)
         tally.sum_duplicates()
@@ -75,4 +75,4 @@ class Cases:
         kinds = {"sex": pd.CategoricalDtype(pd.Index(SEXES)), **dict.fromkeys(_FLAGS, "boolean")}
         table = table.astype({name: to for name, to in kinds.items() if name in table})
         members = tables["case_members"]["case"].to_numpy(dtype=np.int32)
-        return cls(table, members, np.append(0, np.cumsum(sizes)))
+        return cls(table, members, np.cumulative_sum(sizes, include_initial=True))

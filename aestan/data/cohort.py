@@ -12,13 +12,13 @@ from scipy.sparse import coo_array, csr_array
 from aestan.data.aggregated import read_counts
 from aestan.data.attrition import attrition_table
 from aestan.data.cases import Cases
-from aestan.data.strata import as_names, combination_codes, factor, first_rows
-from aestan.data.table import Source, Table
+from aestan.data.cells import CELL_COLUMNS, checked_cells, group_cells
+from aestan.data.strata import as_names
+from aestan.data.table import Source
 from aestan.data.terms import term_positions
-from aestan.data.text import counted, listed
+from aestan.data.text import counted
 from aestan.errors import InputError, suggest
 
-_CELL_COLUMNS = ("target", "reports", "stratum")
 _PAPER_COMPARATOR_REPORTS = 4
 
 
@@ -135,13 +135,13 @@ class Cohort:
             Added to the cohort's settings, such as the names of ``target`` and ``comparator``.
         """
         labels = pd.Index(list(events), dtype="str", name="event")
-        cells, counts = _checked(labels, cells, counts)
+        cells, counts = checked_cells(labels, cells, counts)
         least = event_filter(min_reports, paper)
         totals = _totals(labels, cells, counts)
         kept, rule = _passing(totals, least, paper)
         rare = totals[~kept & (totals.sum(axis=1) > 0)]
         note = f"Set aside {counted(len(rare), 'event')}: an event needs {rule}."
-        covariates = cells.columns.drop(list(_CELL_COLUMNS))
+        covariates = cells.columns.drop(list(CELL_COLUMNS))
         factors = tuple(name for name in covariates if cells[name].dtype == "category")
         named = {"target": ["target"], "comparator": ["comparator"], **(settings or {})}
         return cls(
@@ -201,7 +201,7 @@ class Cohort:
         """Return the cohort as tables of plain text and numbers, and a dict that JSON can hold."""
         entries = self.counts.tocoo()
         # Covariates go by position, since a file format may not allow a user's column names.
-        cells = self.cells[list(_CELL_COLUMNS)].copy()
+        cells = self.cells[list(CELL_COLUMNS)].copy()
         for at, name in enumerate(self.factors + self.continuous):
             column = self.cells[name]
             cells[f"x{at}"] = column.cat.codes if name in self.factors else column
@@ -224,7 +224,7 @@ class Cohort:
     def from_tables(cls, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> Self:
         """Undo `to_tables`."""
         stored, entries = tables["cells"].reset_index(drop=True), tables["counts"]
-        cells = stored[list(_CELL_COLUMNS)].astype({"target": bool})
+        cells = stored[list(CELL_COLUMNS)].astype({"target": bool})
         levels = dict(settings["factors"])
         for at, name in enumerate([*levels, *settings["continuous"]]):
             column = stored[f"x{at}"].to_numpy()
@@ -245,17 +245,6 @@ class Cohort:
             dict(settings["settings"]),
             Cases.from_tables(tables, sizes) if "cases" in tables else None,
         )
-
-
-def group_cells(target: Any, reports: Any, covariates: dict[str, Any]) -> tuple[pd.DataFrame, Any]:
-    """Merge rows alike in group and covariates. Return the cells, and each row's cell."""
-    if taken := [name for name in covariates if name in _CELL_COLUMNS]:
-        raise InputError(f"A covariate cannot be named {taken[0]!r}. Rename the column.")
-    cell_of = combination_codes([target, *covariates.values()], len(target))
-    first = first_rows(cell_of)
-    sizes = np.bincount(cell_of, np.broadcast_to(reports, len(target))).astype(np.int64)
-    columns = {name: column[first] for name, column in covariates.items()}
-    return pd.DataFrame({"target": target[first], "reports": sizes, **columns}), cell_of
 
 
 def event_filter(min_reports: int | None, paper: bool) -> int:
@@ -280,49 +269,3 @@ def _passing(totals: pd.DataFrame, least: int, paper: bool) -> tuple[Any, str]:
 def _totals(events: pd.Index, cells: pd.DataFrame, counts: Any) -> pd.DataFrame:
     target = cells["target"].to_numpy().astype(np.int64)
     return pd.DataFrame({"n_target": counts @ target, "n_comparator": counts @ (1 - target)}, events)
-
-
-def _checked(events: pd.Index, cells: pd.DataFrame, counts: Any) -> tuple[pd.DataFrame, Any]:
-    """Refuse impossible counts. Return the cells that hold reports, and their counts."""
-    table = Table(cells.reset_index(drop=True), "cells", unit="row")
-    target = table.flags("target")
-    table.refuse("target", target.isna(), "stands where true or false is needed")
-    sizes = table.numbers("reports", whole=True, minimum=0, blank=False).to_numpy(dtype=np.int64)
-    if events.hasnans or events.has_duplicates:
-        bad = events[events.duplicated() | events.isna()]
-        raise InputError(f"Events must be named, each once; got {listed(bad)}.")
-    counts = _checked_counts(events, sizes, counts)
-    used = np.flatnonzero(sizes)
-    result = pd.DataFrame({"target": target.to_numpy(dtype=bool)[used], "reports": sizes[used]})
-    for side, members in (("target", result["target"]), ("comparator", ~result["target"])):
-        if not members.any():
-            raise InputError(f"There are no {side} reports: a comparison needs two products.")
-    factors, numbers = {}, {}
-    for name in cells.columns.drop(list(_CELL_COLUMNS), errors="ignore"):
-        if pd.api.types.is_float_dtype(cells[name].dtype):
-            numbers[name] = table.numbers(name, blank=False).to_numpy()[used]
-        else:
-            factors[name] = factor(cells[name].take(used).rename(None))
-    result["stratum"] = combination_codes(factors.values(), len(used))
-    return pd.concat([result, pd.DataFrame(factors | numbers)], axis=1), counts[:, used]
-
-
-def _checked_counts(events: pd.Index, sizes: Any, counts: Any) -> Any:
-    if np.shape(counts) != (len(events), len(sizes)):
-        raise InputError(
-            f"counts must be {len(events)} events by {len(sizes)} cells, got {np.shape(counts)}."
-        )
-    entries = csr_array(counts, dtype=float).tocoo()
-    for bad, problem in (
-        (~np.isfinite(entries.data), "missing"),
-        (entries.data < 0, "negative"),
-        (entries.data != np.round(entries.data), "not a whole number"),
-        (entries.data > sizes[entries.col], "more than the reports in its cell"),
-    ):
-        if bad.any():
-            at = bad.argmax()
-            raise InputError(
-                f"The count of {events[entries.row[at]]!r} in cell {entries.col[at]}, "
-                f"{entries.data[at]:g}, is {problem}."
-            )
-    return entries.tocsr().astype(np.int64)

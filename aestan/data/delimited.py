@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
+
+from aestan.arrays import Ints
 
 BLOCK_BYTES = 1 << 22
 
@@ -53,7 +54,7 @@ class Rows:
     """The rows of a file: those that fit, with their line numbers, and those that do not."""
 
     table: Any
-    lines: NDArray[np.int64]
+    lines: Ints
     misfits: dict[int, list[str]]
 
 

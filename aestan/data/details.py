@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.data import links
-from aestan.data.text import fold
+from aestan.data.text import fold, look_up
 
 if TYPE_CHECKING:
     from aestan.data.reports import Reports
@@ -31,8 +31,9 @@ def product_details(details: pd.DataFrame | None, matrix: Any, pairs: links.Pair
     for name in details.columns.drop("version", errors="ignore"):
         values = pd.Categorical(details[name])
         given = values.codes[used]
-        gap = np.append(fold(values.categories).isin(_GAPS), 2).astype(np.int64)[given]
-        rank = (gap << 32) + version
+        # A real value comes before a word for "unknown", and that before a blank; then by version.
+        vagueness = look_up(fold(values.categories).isin(_GAPS), given, 2).astype(np.int64)
+        rank = (vagueness << 32) + version
         best = np.full(matrix.nnz, np.iinfo(np.int64).max)
         np.minimum.at(best, entries, rank)
         chosen = (entries, np.where(rank == best[entries], given, -1))

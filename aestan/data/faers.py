@@ -4,19 +4,20 @@ import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aestan.data import raw
+from aestan.data import raw, raw_columns
 from aestan.data.archives import Member, Paths, find_members, name_parts
 from aestan.data.assembly import COMPLETE, assemble, plausible_ages
 from aestan.data.attrition import Sieve
 from aestan.data.names import NameMap, map_note, read_name_map
 from aestan.data.reports import Reports
 from aestan.data.strata import as_names
-from aestan.data.text import counted, fold, listed, recode
+from aestan.data.text import counted, fold, listed, look_up, recode
 from aestan.errors import InputError
 
 FILE_NAME = re.compile(
@@ -34,19 +35,17 @@ _PATIENT = {
     "country": ("reporter_country",),
 }
 _DRUG = {name: (name,) for name in ("role_cod", "drugname", "prod_ai")}
+_table = partial(raw.Schema, separator="$", quoted=False, encoding="utf-8")
 _SCHEMAS = {
-    "DEMO": raw.Schema(
-        "$",
-        False,
-        "utf-8",
+    "DEMO": _table(
         {**_ID, "case": ("caseid", "case"), "version": ("caseversion",)},
         _PATIENT,
         optional=("version", *_PATIENT),
         may_be_blank=("case", "version"),
     ),
-    "DRUG": raw.Schema("$", False, "utf-8", _ID, _DRUG, optional=("role_cod", "prod_ai")),
-    "REAC": raw.Schema("$", False, "utf-8", _ID, {"pt": ("pt",)}),
-    "OUTC": raw.Schema("$", False, "utf-8", _ID, {"outcome": ("outc_cod", "outc_code")}),
+    "DRUG": _table(_ID, _DRUG, optional=("role_cod", "prod_ai")),
+    "REAC": _table(_ID, {"label": ("pt",)}),
+    "OUTC": _table(_ID, {"label": ("outc_cod", "outc_code")}),
 }
 _DATE = "%Y%m%d"
 _LEGACY = -2  # the version of every AERS report, so that any FAERS version supersedes it
@@ -98,7 +97,7 @@ def read_faers(
     demo = raw.read_all([files["DEMO"] for files in quarters], _read_demo)
     notes += [note for _, skipped in demo for note in skipped]
     starts = np.cumsum([0, *(len(frame) for frame, _ in demo)])
-    versions = raw.stack(frame for frame, _ in demo)
+    versions = raw_columns.stack(frame for frame, _ in demo)
     del demo
     sieve = _latest_versions(versions, _deleted_cases(members, notes))
     linked = _read_linked(quarters, starts, versions["id"].to_numpy(), sieve.kept, drugs, notes)
@@ -142,18 +141,20 @@ def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]
 
 def _read_demo(member: Member) -> tuple[pd.DataFrame, list[str]]:
     demo, notes = raw.read_raw(member, _SCHEMAS["DEMO"])
-    demo = raw.with_labels(demo, _PATIENT)
-    age = raw.numbers(demo["age"])
-    unit = raw.decode(demo["age_cod"], lambda u: [_YEARS_PER.get(c.upper(), np.nan) for c in u], np.nan)
+    demo = raw_columns.with_labels(demo, _PATIENT)
+    age = raw_columns.numbers(demo["age"])
+    unit = raw_columns.converted(
+        demo["age_cod"], lambda u: [_YEARS_PER.get(c.upper(), np.nan) for c in u], np.nan
+    )
     if unitless := int((~np.isnan(age) & np.isnan(unit)).sum()):
         notes.append(f"{member.name}: took {counted(unitless, 'age')} with no known unit as unknown.")
-    received = raw.dates(demo["fda_dt"], _DATE)
+    received = raw_columns.dates(demo["fda_dt"], _DATE)
     frame = demo[["id", "case"]].assign(
         version=demo.get("version", _LEGACY),
         received=received,
         age=(age * unit).round(6),
-        sex=raw.sexes(demo["sex"]),
-        date=np.fmin(raw.dates(demo["init_fda_dt"], _DATE), received),
+        sex=raw_columns.sexes(demo["sex"]),
+        date=np.fmin(raw_columns.dates(demo["init_fda_dt"], _DATE), received),
         country=demo["country"],
     )
     return frame, notes
@@ -215,14 +216,12 @@ def _read_linked(
         frame, skipped = raw.read_raw(member, _SCHEMAS[table])
         # An id is looked up in its own quarter only: it may recur, with other rows, in another.
         order = np.lexsort((~kept[span], ids[span]))
-        rows = recode(raw.positions_in(ids[span][order], frame["id"].to_numpy()), order + span.start)
-        skipped += raw.orphan_note(member, frame["id"].to_numpy()[rows < 0], "DEMO")
+        rows = recode(raw_columns.positions_in(ids[span][order], frame["id"].to_numpy()), order + span.start)
+        skipped += raw_columns.orphan_note(member, frame["id"].to_numpy()[rows < 0], "DEMO")
         frame = frame.assign(row=rows)[(rows >= 0) & kept[rows]]
         tally, mapped = pd.Series(dtype=int), pd.Index([], dtype="str")
         if table == "DRUG":
             frame, tally, mapped = _products(frame, drugs, member, skipped)
-        else:
-            frame = frame.rename(columns={"pt": "label", "outcome": "label"})
         if blank := int(frame["label"].isna().sum()):
             skipped.append(f"{member}: skipped {counted(blank, 'row')} with a blank name or code.")
         return frame[["row", "label"]].dropna(), skipped, tally, mapped
@@ -235,7 +234,7 @@ def _read_linked(
         notes.append(map_note(drugs.names, mapped[0].append(list(mapped[1:]))))
     tables = [table for table, _ in jobs.values()]
     return {
-        name: raw.stack(frame for frame, table in zip(frames, tables, strict=True) if table == name)
+        name: raw_columns.stack(frame for frame, table in zip(frames, tables, strict=True) if table == name)
         for name in set(tables)
     }
 
@@ -248,8 +247,8 @@ def _products(
     if "role_cod" not in frame:
         notes.append(f"{member} has no column ROLE_COD, so all its drugs are kept.")
     elif drugs.roles is not None:
-        frame = frame[raw.is_any(frame["role_cod"], *drugs.roles)]
-    frame = raw.with_labels(frame, _DRUG)
+        frame = frame[raw_columns.is_any(frame["role_cod"], *drugs.roles)]
+    frame = raw_columns.with_labels(frame, _DRUG)
     reported, ingredient = frame["drugname"].array, frame["prod_ai"].array
     labels = reported.categories.append(ingredient.categories)
     by_ingredient = (ingredient.codes >= 0) & drugs.ingredients
@@ -257,7 +256,7 @@ def _products(
     if drugs.names is not None:
         new = drugs.names.reindex(fold(labels))
         in_map = new.notna().to_numpy()
-        by_ingredient &= ~np.append(in_map, False)[reported.codes]
+        by_ingredient &= ~look_up(in_map, reported.codes, False)
         mapped, labels = labels[in_map], labels.where(~in_map, new.to_numpy())
     codes = np.where(by_ingredient, ingredient.codes.astype(int) + len(reported.categories), reported.codes)
     mapping, distinct = pd.factorize(labels)
@@ -276,13 +275,13 @@ def _report_table(
 ) -> pd.DataFrame:
     ids, case = versions["id"].to_numpy(), versions["case"].to_numpy()
     legacy = versions["version"].to_numpy() == _LEGACY
-    text = raw.id_text(ids)
+    text = raw_columns.id_text(ids)
     # An AERS report can have the number of an unrelated FAERS one.
     clash = legacy & np.isin(ids, ids[kept & ~legacy]) if legacy.any() else legacy
     serious, died = np.zeros((2, len(versions)), dtype=bool)
     if outcomes is not None:
         serious[outcomes["row"]] = True
-        died[outcomes["row"][raw.is_any(outcomes["label"], "DE")]] = True
+        died[outcomes["row"][raw_columns.is_any(outcomes["label"], "DE")]] = True
     columns = {
         "report_id": text.where(~clash, "ISR" + text) if clash.any() else text,
         "case_id": pd.arrays.IntegerArray(case, case < 0),

@@ -4,10 +4,12 @@ import csv
 import datetime
 import io
 import re
+import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 Score = Callable[[Sequence[str]], int]
 """Counts the expected column names in a row."""
@@ -69,7 +72,7 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
     return Grid(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
 
 
-def read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     """Return a file's bytes, unpacked if its name ends in ``.gz``."""
     with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         parts: list[bytes] = []
@@ -107,31 +110,21 @@ def _sniff(head: list[str], score: Score) -> tuple[str, list[list[str]]]:
     def merit(option: tuple[str, list[list[str]]]) -> tuple[int, bool, int, int]:
         rows = option[1]
         header = rows[_header_row(rows, score)] if any(map(_filled, rows)) else []
-        return (
-            score(header),
-            len(header) > 1,
-            sum(len(r) == len(header) for r in rows),
-            len(header),
-        )
+        return score(header), len(header) > 1, sum(len(row) == len(header) for row in rows), len(header)
 
     options = [
-        (
-            mark,
-            [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in head],
-        )
+        (mark, [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in head])
         for mark in (_NO_SEPARATOR, *_SEPARATORS)
     ]
     return max(options, key=merit)
 
 
 def _text_grid(path: Path, score: Score) -> Grid:
-    data = read_bytes(path)
-    if not data.isascii():
-        data = data.decode("utf-8-sig").encode()
+    data = _read_bytes(path).decode("utf-8-sig").encode()
     if b"\0" in data:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as 'CSV UTF-8'.")
-    lines = data[: 1 << 20].splitlines(keepends=True)[:HEADER_SEARCH_ROWS]
-    head = [line.decode(errors="ignore") for line in lines]
+    lines = [line[0] for line in islice(_LINE.finditer(data), HEADER_SEARCH_ROWS)]
+    head = [line.decode() for line in lines]
     if not "".join(head).strip(' \r\n\t,;|"'):
         raise InputError(f"{path} is empty.")
     separator, rows = _sniff(head, score)
@@ -206,7 +199,10 @@ def _workbook_grid(path: Path, score: Score) -> Grid:
     if _unpacked_size(path) > MAX_WORKBOOK_BYTES:
         raise InputError(f"{path} unpacks to over {MAX_WORKBOOK_BYTES >> 30} GB. Save it as CSV or Parquet.")
     try:
-        cells = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
+        with warnings.catch_warnings():
+            # pandas cannot pass this argument on to calamine, and uses no merged ranges.
+            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
+            cells = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     sheets = {name: [list(map(_cell_text, row)) for row in sheet.to_numpy()] for name, sheet in cells.items()}

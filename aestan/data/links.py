@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from aestan.data.text import Codes, arrow_text, merge_spellings, text_index
+from aestan.arrays import Ints
+from aestan.data.text import arrow_text, merge_spellings, recode, text_index
 
 JOINER = " + "
 Pairs = tuple[Any, Any]
@@ -32,17 +33,17 @@ def ones(matrix: Any) -> Any:
     return matrix
 
 
-def row_sizes(matrix: Any) -> Codes:
+def row_sizes(matrix: Any) -> Ints:
     """Return the number of entries in each row."""
     return np.diff(matrix.indptr)
 
 
-def entry_rows(matrix: Any) -> Codes:
+def entry_rows(matrix: Any) -> Ints:
     """Return the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
 
 
-def entry_positions(matrix: Any, rows: Any, codes: Any) -> Codes:
+def entry_positions(matrix: Any, rows: Any, codes: Any) -> Ints:
     """Return where each of the given entries is stored. All must exist."""
     if not len(rows):
         return np.zeros(0, dtype=np.int32)
@@ -50,7 +51,7 @@ def entry_positions(matrix: Any, rows: Any, codes: Any) -> Codes:
     return np.asarray(numbered[rows, codes])
 
 
-def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tuple[Any, pd.Index, Codes]:
+def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tuple[Any, pd.Index, Ints]:
     """Return the matrix of some pairs, its sorted labels, and each pair's column in it.
 
     Labels that differ only in case or spacing are joined, and those never used are dropped.
@@ -64,7 +65,7 @@ def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tupl
 def joined_rows(matrix: Any, labels: pd.Index) -> "pd.Categorical[str]":
     """Return each row's labels as one, such as ``DTAP + MMR``; missing for an empty row."""
     sizes = row_sizes(matrix)
-    codes = np.where(sizes == 1, np.append(matrix.indices, -1)[matrix.indptr[:-1]], -1)
+    codes = recode(np.where(sizes == 1, matrix.indptr[:-1], -1), matrix.indices)
     several = matrix[np.flatnonzero(sizes > 1)]
     lists = pa.LargeListArray.from_arrays(several.indptr, arrow_text(labels).take(several.indices))
     extra = pc.binary_join(lists, pa.scalar(JOINER, pa.large_string())).dictionary_encode()

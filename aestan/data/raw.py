@@ -1,30 +1,25 @@
 """Reading the agencies' tables: only the columns needed, as small codes, with no line lost unseen."""
 
 import codecs
-import datetime
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import union_categoricals
 
 from aestan.data.archives import Member
-from aestan.data.delimited import BLOCK_BYTES, Layout, Rows, parse
-from aestan.data.text import counted, listed, text_index
-from aestan.data.values import NO_DATE, SEXES, dates_as
+from aestan.data.delimited import Layout, Rows, parse
+from aestan.data.text import counted, listed, look_up, text_index
 from aestan.errors import InputError
 from aestan.progress import progress
 
 _LONGEST_LINE = 1 << 18
-_DENSE_IDS = 1 << 25
-# An array, because NumPy vectorises the minimum of two arrays but not of an array and a number.
-_LAST_ASCII = np.full(BLOCK_BYTES, 127, np.uint8)
 _MOST_THREADS = 4
 _NAMED_LINES = 1000
 T = TypeVar("T")
@@ -38,8 +33,8 @@ class Schema:
     ----------
     separator, quoted
         As in `Layout`.
-    encoding : str
-        ``ascii`` will do where only codes and numbers are taken.
+    encoding, errors : str
+        As in `bytes.decode`.
     keys : mapping
         Whole numbers. A line without a valid one is skipped and named.
     labels : mapping
@@ -52,77 +47,68 @@ class Schema:
         Whether all label columns share their categories.
     """
 
+    keys: Mapping[str, Sequence[str]]
+    labels: Mapping[str, Sequence[str]]
+    _: KW_ONLY
     separator: str
     quoted: bool
     encoding: str
-    keys: Mapping[str, Sequence[str]]
-    labels: Mapping[str, Sequence[str]]
     optional: tuple[str, ...] = ()
     may_be_blank: tuple[str, ...] = ()
     one_vocabulary: bool = False
+    errors: str = "replace"
 
 
 class TextStream:
-    """A member's text as UTF-8, handed to Arrow in the blocks in which it is unpacked, with no copy."""
+    """A member's text as UTF-8: its header, and then a file of the other lines for Arrow to read.
+
+    Attributes
+    ----------
+    header : list of str
+        The column names, in lower case.
+    head : bytes
+        The rest of the first block, which `read` will give first.
+    """
 
     closed = False
 
-    def __init__(self, member: Member, encoding: str) -> None:
-        self._blocks = member.blocks()
-        self._encoding, self._decoder = encoding, codecs.getincrementaldecoder(encoding)("replace")
-        self.head = b""
-        """Text that has been looked at, and that `read` will give next."""
-
-    def __enter__(self) -> Self:
-        self.head = bytes(self._transcode(self._next_block().removeprefix(codecs.BOM_UTF8)))
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
+    def __init__(self, member: Member, schema: Schema) -> None:
+        blocks = member.blocks()
+        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        self._texts = codecs.iterdecode(chain([first], blocks), schema.encoding, schema.errors)
+        line, _, self.head = self._next_block().partition(b"\n")
+        self.header = [name.strip().strip('"').lower() for name in line.decode().split(schema.separator)]
 
     def close(self) -> None:
         self.closed = True
 
-    def read(self, size: int = -1) -> Any:
+    def read(self, size: int = -1) -> bytes:
         """Return the next block. Arrow asks for more than any block holds."""
         head, self.head = self.head, b""
-        return head or self._transcode(self._next_block())
-
-    def read_header(self, separator: str) -> list[str]:
-        """Take the first line, and return its column names in lower case."""
-        line, _, self.head = self.head.partition(b"\n")
-        return [name.strip().strip('"').lower() for name in line.decode().split(separator)]
+        return head or self._next_block()
 
     def _next_block(self) -> bytes:
-        block = b""
+        text = ""
         # Arrow refuses a row that spans more than two blocks.
-        while len(block) < _LONGEST_LINE and (more := next(self._blocks, None)) is not None:
-            block += more
-        return block
-
-    def _transcode(self, block: bytes) -> Any:
-        if block.isascii():
-            return block
-        if self._encoding == "ascii":  # far faster than decoding narratives that are not kept
-            return np.minimum(np.frombuffer(block, np.uint8), _LAST_ASCII[: len(block)]).data
-        return self._decoder.decode(block).encode()
+        while len(text) < _LONGEST_LINE and (more := next(self._texts, None)) is not None:
+            text += more
+        return text.encode()
 
 
 def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     """Return a file's keys and labels, and notes that name each line skipped."""
-    with TextStream(member, schema.encoding) as stream:
-        header = stream.read_header(schema.separator)
-        columns = _positions(member, header, schema)
-        layout = _layout(stream.head, header, schema)
-        try:
-            rows = parse(stream if stream.head else None, layout, columns)
-        except pa.ArrowInvalid as error:
-            member.verify()
-            raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
+    stream = TextStream(member, schema)
+    columns = _positions(member, stream.header, schema)
+    layout = _layout(stream.head, stream.header, schema)
+    try:
+        rows = parse(stream if stream.head else None, layout, columns)
+    except pa.ArrowInvalid as error:
+        member.verify()
+        raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
     for line, fields in rows.misfits.items():
         if any("\n" in field for field in fields):
             raise _open_quote(member, line)
-    keys = {name: whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
+    keys = {name: _whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
     labels = {name: rows.table[name] for name in schema.labels if name in columns}
     if schema.one_vocabulary:
         labels = _shared_categories(labels)
@@ -130,7 +116,7 @@ def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
         labels = {name: _categories(column) for name, column in labels.items()}
     for column in labels.values() if schema.quoted else ():
         if (broken := column.categories.str.contains("\n", regex=False)).any():
-            raise _open_quote(member, rows.lines[np.append(broken, False)[column.codes].argmax()])
+            raise _open_quote(member, rows.lines[look_up(broken, column.codes, False).argmax()])
     frame = pd.DataFrame(keys | labels, copy=False)
     bad, notes = _skipped_lines(member, frame, rows, layout, schema)
     return (frame[~bad] if bad.any() else frame), notes
@@ -184,7 +170,7 @@ def _layout(head: bytes, header: list[str], schema: Schema) -> Layout:
     return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted)
 
 
-def whole_numbers(column: Any) -> Any:
+def _whole_numbers(column: Any) -> Any:
     """Return cells as int64, with -1 for those that are not whole numbers."""
     text = column.cast(pa.string())
     digits = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), 19))
@@ -227,80 +213,3 @@ def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
             return [jobs[member].result() for member in members]
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def with_labels(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Add a blank column for each name that a table lacks."""
-    if all(name in frame for name in names):
-        return frame
-    blank = pd.Categorical.from_codes(np.full(len(frame), -1, np.int8), pd.Index([], dtype="str"))
-    return frame.assign(**{name: blank for name in names if name not in frame})
-
-
-def stack(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Join tables that have the same columns end to end, keeping categories as categories."""
-    frames = list(frames)
-    columns = {
-        name: union_categoricals([frame[name] for frame in frames])
-        if column.dtype == "category"
-        else np.concatenate([frame[name].to_numpy() for frame in frames])
-        for name, column in frames[0].items()
-    }
-    return pd.DataFrame(columns, copy=False)
-
-
-def decode(column: Any, convert: Callable[[pd.Index], Any], blank: Any) -> Any:
-    """Convert each distinct label of a categorical column once."""
-    labels = pd.Categorical(column)
-    return np.append(np.asarray(convert(labels.categories)), blank).take(labels.codes)
-
-
-def is_any(column: Any, *words: str) -> Any:
-    """Mark the cells that hold one of some upper-case words, in any case."""
-    return decode(column, lambda labels: labels.str.upper().isin(words), False)
-
-
-def numbers(column: Any) -> Any:
-    """Return cells as floats, NaN where they are not numbers."""
-    return decode(column, lambda labels: pd.to_numeric(labels, errors="coerce").astype(float), np.nan)
-
-
-def dates(column: Any, form: str) -> Any:
-    """Return cells as dates, missing where they are not whole dates of that form."""
-    length = len(datetime.date(2000, 1, 1).strftime(form))
-    # Without separators, a bare year and month such as 201211 would pass as 1 January.
-    least = length if form.replace("%", "").isalpha() else 0
-    return decode(column, lambda text: dates_as(text.where(text.str.len() >= least), form), NO_DATE)
-
-
-def sexes(column: Any) -> Any:
-    """Return cells as the categories F, M and U."""
-    codes = np.int8(2) - is_any(column, "M") - np.int8(2) * is_any(column, "F")
-    return pd.Categorical.from_codes(codes, pd.Index(SEXES), validate=False)
-
-
-def id_text(ids: Any) -> pd.Index:
-    """Return whole-number ids as text."""
-    return text_index(pa.array(ids))
-
-
-def positions_in(known: Any, ids: Any) -> Any:
-    """Return where each id stands among sorted, known ids, or -1."""
-    if not len(known):
-        return np.full(len(ids), -1, np.int32)
-    if known[-1] < _DENSE_IDS:
-        lookup = np.full(known[-1] + 2, -1, np.int32)
-        lookup[known[::-1]] = np.arange(len(known))[::-1]
-        return lookup.take(ids, mode="clip")
-    at = np.searchsorted(known, ids).clip(max=len(known) - 1)
-    return np.where(known[at] == ids, at, -1).astype(np.int32)
-
-
-def orphan_note(where: object, ids: Any, parent: str) -> list[str]:
-    """Count the rows whose report is not in the main table."""
-    if not len(ids):
-        return []
-    return [
-        f"{where}: skipped {counted(len(ids), 'row')} whose id is not in {parent} "
-        f"({listed(pd.Index(np.unique(ids)), 5)})."
-    ]

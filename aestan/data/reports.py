@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from aestan.arrays import Ints
 from aestan.data import links
 from aestan.data.attrition import Sieve
 from aestan.data.cohort import Cohort
@@ -176,7 +176,7 @@ class Reports:
 
     def strata(
         self, adjust: str | Iterable[str] | None, age_bands: Sequence[float] | None = AGE_BANDS
-    ) -> NDArray[np.int64]:
+    ) -> Ints:
         """Return each report's stratum, numbered from 0, with ages banded as in a cohort."""
         names = covariate_names(Table(self.table, "The table of reports"), adjust)
         bands = AGE_BANDS if age_bands is None else age_bands

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Bools
 from aestan.data import links, values
 from aestan.data.attrition import Sieve
 from aestan.data.cases import CASE_COLUMNS, Cases
-from aestan.data.cohort import Cohort, event_filter, group_cells
+from aestan.data.cells import group_cells
+from aestan.data.cohort import Cohort, event_filter
 from aestan.data.strata import covariate_names, factor
 from aestan.data.table import Table
 from aestan.data.terms import match_terms
-from aestan.data.text import Mask, listed
+from aestan.data.text import listed
 from aestan.data.vaers_types import VAERS_TYPES
 from aestan.errors import InputError, suggest
 
@@ -110,7 +112,7 @@ class _Products:
             self.notes.append(f"No report names the {role} {name}.")
         return found
 
-    def named(self, names: list[str]) -> Mask:
+    def named(self, names: list[str]) -> Bools:
         hits = sum(view.product_matrix @ view.products.isin(names) for view in self.views)
         return np.asarray(hits) > 0
 
@@ -185,7 +187,7 @@ def _product_steps(products: _Products, chosen: Selection) -> Iterator[tuple[Any
         yield mixed, "Names the target's type from another manufacturer, and another product"
 
 
-def _steps(table: Table, chosen: Selection, is_target: Mask) -> Iterator[tuple[Any, str]]:
+def _steps(table: Table, chosen: Selection, is_target: Bools) -> Iterator[tuple[Any, str]]:
     if chosen.min_age is not None or chosen.max_age is not None:
         age = table.numbers("age")
         yield age.isna(), "Age unknown, with an age limit set"
@@ -205,7 +207,7 @@ def _steps(table: Table, chosen: Selection, is_target: Mask) -> Iterator[tuple[A
         yield table.numbers(name).isna(), f"No value of {name}"
 
 
-def _date_steps(table: Table, chosen: Selection, is_target: Mask) -> Iterator[tuple[Any, str]]:
+def _date_steps(table: Table, chosen: Selection, is_target: Bools) -> Iterator[tuple[Any, str]]:
     if chosen.start or chosen.end:
         date = table.dates("date")
         yield date.isna(), "Date unknown, with a date limit set"

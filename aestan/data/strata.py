@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from aestan.arrays import Ints
 from aestan.data.table import Table
 from aestan.data.text import distinct, recode
 from aestan.errors import InputError
@@ -58,7 +58,7 @@ def factor(column: "pd.Series[Any]", age_bands: Sequence[float] = AGE_BANDS) -> 
     return pd.Categorical.from_codes(recode(codes, np.cumsum(used) - 1), levels[used])
 
 
-def combination_codes(columns: Iterable[Any], size: int) -> NDArray[np.int64]:
+def combination_codes(columns: Iterable[Any], size: int) -> Ints:
     """Number the distinct combinations of some columns from 0, in sorted order."""
     codes = np.zeros(size, dtype=np.int64)
     for column in columns:
@@ -67,7 +67,7 @@ def combination_codes(columns: Iterable[Any], size: int) -> NDArray[np.int64]:
     return codes
 
 
-def first_rows(codes: Any) -> NDArray[np.int64]:
+def first_rows(codes: Any) -> Ints:
     """Return the first row that has each of the codes 0, 1, 2 and so on."""
     first = np.full(codes.max(initial=-1) + 1, len(codes), dtype=np.int64)
     np.minimum.at(first, codes, np.arange(len(codes)))

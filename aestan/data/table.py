@@ -8,27 +8,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api import types
 
 from aestan.data import values
-from aestan.data.formats import Grid, frame_grid, read_grid
+from aestan.data.cleaning import clean_grid
+from aestan.data.formats import frame_grid, read_grid
 from aestan.data.text import (
-    arrow_text,
-    clean,
     counted,
     distinct,
     header_key,
     listed,
+    look_up,
     merge_spellings,
     recode,
-    text_index,
 )
 from aestan.errors import InputError, suggest
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _LEADING_ZERO = r"0\d"
-_TOTALS = ("total", "totals", "grandtotal", "sum", "total:")
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,9 +205,9 @@ class Table:
         if not used[:-1].all():
             codes, found = recode(codes, np.cumsum(used[:-1]) - 1), found[used[:-1]]
         try:
-            return np.append(parser(found), blank)[codes]
+            return look_up(parser(found), codes, blank)
         except values.UnreadableError as error:
-            self.refuse(column, np.append(error.bad, False)[codes], str(error))
+            self.refuse(column, look_up(error.bad, codes, False), str(error))
             raise
 
     def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
@@ -282,7 +279,7 @@ def read_table(
         grid, name = frame_grid(source), name or "the table"
     else:
         grid, name = read_grid(Path(source), score), name or str(source)
-    frame, notes = _tidy(grid, name)
+    frame, notes = clean_grid(grid, name)
     for column, names in spellings.items():
         found = next(filter(None, (find_column(frame.columns, n, name) for n in names)), None)
         if found is not None and (found == column or found not in spellings):
@@ -297,71 +294,3 @@ def read_table(
     if not len(table):
         raise InputError(f"{name} has a header but no rows.")
     return table
-
-
-def _clean_column(cells: "pd.Series[Any]") -> Any:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        if not types.is_string_dtype(cells.cat.categories):
-            return cells.array
-        mapping, kept = pd.factorize(text_index(clean(arrow_text(cells.cat.categories))))
-        codes = recode(cells.cat.codes.to_numpy(), mapping)
-        return pd.Categorical.from_codes(codes, kept, ordered=cells.cat.ordered, validate=False)
-    if cells.dtype == object:
-        cells = cells.infer_objects()
-        if types.infer_dtype(cells) == "boolean":
-            return cells.astype("boolean").array
-    if types.is_string_dtype(cells.dtype):
-        return pd.array(clean(pa.array(cells.astype("str"))), dtype="str")
-    return cells.array
-
-
-def _tidy(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
-    """Trim the cells, and drop the rows and columns that hold no data."""
-    columns: dict[str, Any] = {}
-    for position, (header, cells) in enumerate(grid.frame.items(), start=1):
-        title, cleaned = " ".join(str(header).split()), _clean_column(cells)
-        if title in columns and not cleaned.equals(columns[title]):
-            raise InputError(f"{name} has two different columns named {title!r}.")
-        if title or not cleaned.isna().all():
-            columns[title or f"column_{position}"] = cleaned
-    if not columns:
-        raise InputError(f"{name} is empty.")
-    frame = pd.DataFrame(columns, index=grid.frame.index, copy=False)
-    notes = []
-    for kind, mark in (
-        ("empty row", _empty),
-        ("repeated header", _headers),
-        ("total row", _total),
-    ):
-        if len(frame) and (rows := mark(frame)).any():
-            notes.append(f"skipped {counted(rows.sum(), kind)} ({grid.unit} {listed(frame.index[rows], 5)})")
-            frame = frame[~rows]
-    return frame, notes
-
-
-def _in_every_column(frame: pd.DataFrame, test: Callable[[str], Any]) -> Any:
-    rows = np.ones(len(frame), dtype=bool)
-    for column in frame.columns:
-        if rows.any():
-            rows &= test(column)
-    return rows
-
-
-def _empty(frame: pd.DataFrame) -> Any:
-    return _in_every_column(frame, lambda column: frame[column].isna().to_numpy())
-
-
-def _headers(frame: pd.DataFrame) -> Any:
-    """Mark the header of a second file pasted below the first."""
-    return _in_every_column(
-        frame,
-        lambda column: frame[column].dtype == "str" and (frame[column] == column).to_numpy(),
-    )
-
-
-def _total(frame: pd.DataFrame) -> Any:
-    """Mark a last row that holds nothing but the word Total and numbers."""
-    cells = pd.Index([str(cell) for cell in frame.iloc[-1].dropna()], dtype="str")
-    rows = np.zeros(len(frame), dtype=bool)
-    rows[-1] = header_key(cells[0]) in _TOTALS and values.looks_numeric(cells[1:]).all()
-    return rows

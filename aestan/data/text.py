@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-Codes = NDArray[np.integer[Any]]
-Mask = NDArray[np.bool_]
+from aestan.arrays import Ints
 
 
 def arrow_text(values: Any) -> Any:
@@ -57,12 +55,17 @@ def header_key(name: object) -> str:
     return "".join(letter for letter in plain if letter not in " _-.\t\r\n")
 
 
-def recode(codes: Codes, mapping: Any) -> Codes:
+def look_up(values: Any, codes: Ints, blank: Any) -> Any:
+    """Return the value that each code stands for, and ``blank`` for the missing code, -1."""
+    return np.concatenate([np.asarray(values), [blank]]).take(codes)
+
+
+def recode(codes: Ints, mapping: Any) -> Ints:
     """Look codes up in ``mapping``; the missing code, -1, stays missing."""
-    return np.append(mapping, -1).astype(np.int32).take(codes)
+    return look_up(np.asarray(mapping, dtype=np.int32), codes, np.int32(-1))
 
 
-def distinct(column: Any) -> tuple[Codes, pd.Index]:
+def distinct(column: Any) -> tuple[Ints, pd.Index]:
     """Return a code for each cell (-1 where blank) and the distinct values as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = pd.Categorical(column).codes, column.dtype.categories
@@ -74,7 +77,7 @@ def distinct(column: Any) -> tuple[Codes, pd.Index]:
     return codes, pd.Index(values).astype("str")
 
 
-def merge_spellings(codes: Codes, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
+def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
     """Join values that differ only in case or spacing, under their commonest spelling.
 
     The categories are sorted, and each is in use.

@@ -1,12 +1,13 @@
 """Reading the downloads of the US Vaccine Adverse Event Reporting System."""
 
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aestan.data import raw
+from aestan.data import raw, raw_columns
 from aestan.data.archives import Member, Paths, find_members, name_parts
 from aestan.data.assembly import COMPLETE, assemble, plausible_ages
 from aestan.data.attrition import Sieve
@@ -27,17 +28,19 @@ _VACCINE = {
     "product_name": ("vax_name",),
     "dose": ("vax_dose_series",),
 }
+_table = partial(raw.Schema, _KEYS, separator=",", quoted=True, encoding="cp1252")
 _SCHEMAS = {
-    "DATA": raw.Schema(",", True, "ascii", _KEYS, {n: (n,) for n in _PATIENT}, ("version", *_PATIENT)),
-    "VAX": raw.Schema(",", True, "cp1252", _KEYS, _VACCINE, ("version", *DETAILS)),
-    "SYMPTOMS": raw.Schema(
-        ",",
-        True,
-        "cp1252",
-        _KEYS,
-        {n: (n,) for n in _SYMPTOMS},
-        ("version", *_SYMPTOMS[1:]),
-        one_vocabulary=True,
+    # Only the narratives hold more than ASCII. They are not kept, and passing over their accents
+    # is far faster than decoding them.
+    "DATA": _table(
+        {name: (name,) for name in _PATIENT},
+        optional=("version", *_PATIENT),
+        encoding="utf-8",
+        errors="ignore",
+    ),
+    "VAX": _table(_VACCINE, optional=("version", *DETAILS)),
+    "SYMPTOMS": _table(
+        {name: (name,) for name in _SYMPTOMS}, optional=("version", *_SYMPTOMS[1:]), one_vocabulary=True
     ),
 }
 _PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
@@ -78,17 +81,17 @@ def read_vaers(
     for member, (frame, skipped) in zip(members, raw.read_all(members, _read_member), strict=True):
         tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(frame)
         notes += skipped
-    vaccines, terms = raw.stack(tables.pop("VAX")), raw.stack(tables.pop("SYMPTOMS"))
+    vaccines, terms = raw_columns.stack(tables.pop("VAX")), raw_columns.stack(tables.pop("SYMPTOMS"))
     if "DATA" in tables:
-        versions = raw.stack(tables.pop("DATA"))
+        versions = raw_columns.stack(tables.pop("DATA"))
     else:
-        versions = raw.stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
+        versions = raw_columns.stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
     primary_only = primary_only or mixed
     ids, table, sieve = _cases(versions, primary_only, notes)
     pairs = []
     for name, frame, column in (("VAX", vaccines, "product"), ("SYMPTOMS", terms, "event")):
-        rows = raw.positions_in(ids, frame["id"].to_numpy())
-        notes += raw.orphan_note(f"VAERS{name}", frame["id"].to_numpy()[rows < 0], "VAERSDATA")
+        rows = raw_columns.positions_in(ids, frame["id"].to_numpy())
+        notes += raw_columns.orphan_note(f"VAERS{name}", frame["id"].to_numpy()[rows < 0], "VAERSDATA")
         if primary_only:
             rows[frame["version"].to_numpy() != 1] = -1
         pairs.append((rows, frame[column].array))
@@ -102,8 +105,7 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
     sets: dict[tuple[str, bool], dict[str, Member]] = {}
     for member in members:
         period, table = name_parts(FILE_NAME, member)
-        with raw.TextStream(member, "ascii") as stream:
-            header = stream.read_header(",")
+        header = raw.TextStream(member, _SCHEMAS[table]).header
         if "vaers_id" not in header:
             raise InputError(f"{member} has no column VAERS_ID in its first line. Use it as downloaded.")
         other = sets.setdefault((period, "order" in header), {}).setdefault(table, member)
@@ -127,7 +129,7 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
 def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
     period, table = name_parts(FILE_NAME, member)
     frame, notes = raw.read_raw(member, _SCHEMAS[table])
-    frame = raw.with_labels(frame, _SCHEMAS[table].labels)
+    frame = raw_columns.with_labels(frame, _SCHEMAS[table].labels)
     frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
     if table == "DATA":
         patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
@@ -140,20 +142,20 @@ def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
-    years, months = raw.numbers(data["cage_yr"]), raw.numbers(data["cage_mo"])
+    years, months = raw_columns.numbers(data["cage_yr"]), raw_columns.numbers(data["cage_mo"])
     # CAGE_MO is a fraction of a year, despite its name.
     calculated = np.where(np.isnan(years), months, years + np.nan_to_num(months))
-    stated = raw.numbers(data["age_yrs"])
+    stated = raw_columns.numbers(data["age_yrs"])
     return data[list(_KEYS)].assign(
         age=np.where(np.isnan(stated), calculated, stated),
-        sex=raw.sexes(data["sex"]),
-        date=raw.dates(data["recvdate"], _DATE),
-        vaccination_date=raw.dates(data["vax_date"], _DATE),
-        onset_days=raw.numbers(data["numdays"]),
-        serious=np.any([raw.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
-        died=raw.is_any(data["died"], "Y"),
+        sex=raw_columns.sexes(data["sex"]),
+        date=raw_columns.dates(data["recvdate"], _DATE),
+        vaccination_date=raw_columns.dates(data["vax_date"], _DATE),
+        onset_days=raw_columns.numbers(data["numdays"]),
+        serious=np.any([raw_columns.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
+        died=raw_columns.is_any(data["died"], "Y"),
         state=data["state"],
-        foreign=raw.is_any(data["state"], "FR") | foreign_file,
+        foreign=raw_columns.is_any(data["state"], "FR") | foreign_file,
     )
 
 
@@ -205,7 +207,7 @@ def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tupl
         notes.append(f"The lowest ORDER stands in for {counted(stand_ins, 'case')} with no primary report.")
     extra = np.flatnonzero(later & (order == 1) if primary_only else later)
     case = (np.cumsum(~later) - 1)[extra]
-    table = pd.DataFrame({"report_id": raw.id_text(ids[first])})
+    table = pd.DataFrame({"report_id": raw_columns.id_text(ids[first])})
     if "age" in versions:
         versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
     for name in versions.columns.drop(list(_KEYS)):

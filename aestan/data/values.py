@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from aestan.arrays import Bools, Floats
 from aestan.data.text import arrow_text, fold
 
 MISSING = (
@@ -60,7 +61,7 @@ class UnreadableError(Exception):
         self.bad = np.asarray(bad, dtype=bool)
 
 
-def _matches(text: pd.Index, pattern: str) -> NDArray[np.bool_]:
+def _matches(text: pd.Index, pattern: str) -> Bools:
     return np.asarray(text.str.fullmatch(pattern), dtype=bool)
 
 
@@ -69,12 +70,12 @@ def _number_text(values: pd.Index) -> pd.Index:
     return text.where(~_matches(text, _SPACED), text.str.replace("[ ']", "", regex=True))
 
 
-def is_missing(values: pd.Index) -> NDArray[np.bool_]:
+def is_missing(values: pd.Index) -> Bools:
     """Mark the words that stand for a missing value in a column of numbers, dates or flags."""
     return np.asarray(fold(values).isin(MISSING))
 
 
-def looks_numeric(values: pd.Index) -> NDArray[np.bool_]:
+def looks_numeric(values: pd.Index) -> Bools:
     """Mark the values that are numbers with either decimal mark."""
     return _matches(_number_text(values), f"(?:{_POINT}|{_COMMA})")
 
@@ -98,7 +99,7 @@ def plain_numbers(cells: "pd.Series[Any]") -> Any:
     return numbers.to_numpy(zero_copy_only=False, writable=True)
 
 
-def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> NDArray[np.float64]:
+def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> Floats:
     """Read numbers, taking the decimal mark from the column as a whole.
 
     ``comma_locale`` says that the file comes from a place where 1.234 may mean 1234.
@@ -122,7 +123,7 @@ def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> NDArray[np
     return numbers
 
 
-def _refuse_ambiguous(text: pd.Index, known: NDArray[np.bool_], comma_locale: bool) -> None:
+def _refuse_ambiguous(text: pd.Index, known: Bools, comma_locale: bool) -> None:
     """Refuse a column whose every mark could as well separate thousands."""
     commas, points = _matches(text, ".*,.*"), known & _matches(text, r".*\..*")
     # No program writes decimals as 950 in one row and 2.300 in the next.
@@ -167,15 +168,15 @@ def _day_month_dates(text: pd.Index) -> NDArray[np.datetime64]:
     return month_first
 
 
-def parse_flags(values: pd.Index) -> NDArray[np.float64]:
+def parse_flags(values: pd.Index) -> Floats:
     """Read yes and no as 1 and 0, and unknown as NaN."""
-    return _look_up(values, _FLAG, "is not yes or no (Y/N, True/False or 1/0)").astype(float)
+    return _translate(values, _FLAG, "is not yes or no (Y/N, True/False or 1/0)").astype(float)
 
 
 def parse_sex(values: pd.Index) -> NDArray[np.int8]:
     """Read sex as positions in ``SEXES``."""
     problem = "is not a sex that can be read. Write F, M or U (unknown or other)"
-    return _look_up(values, _SEX, problem).astype(np.int8)
+    return _translate(values, _SEX, problem).astype(np.int8)
 
 
 def known_sex(word: str) -> str | None:
@@ -184,7 +185,7 @@ def known_sex(word: str) -> str | None:
     return SEXES[code] if code < 2 else None
 
 
-def _look_up(values: pd.Index, words: dict[str, Any], problem: str) -> NDArray[Any]:
+def _translate(values: pd.Index, words: dict[str, Any], problem: str) -> NDArray[Any]:
     keys = fold(values)
     if (bad := ~keys.isin(list(words))).any():
         raise UnreadableError(bad, problem)
