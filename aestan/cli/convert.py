@@ -20,12 +20,17 @@ def convert(
     ],
 ) -> None:
     """Write reports as a tidy table, with a row for each report, product and event."""
+    from aestan.data import vaers
     from aestan.data.export import check_table_name, tidy_sizes, write_tidy
     from aestan.data.text import counted
 
     check_table_name(out)
     if out.resolve() in {path.resolve() for path in reading.inputs(files)}:
         raise InputError(f"{out} is an input, and would be lost. Choose another --out.")
+    if vaers.FILE_NAME.fullmatch(out.name):
+        raise InputError(
+            f"{out} is named like a VAERS download, and could replace one. Choose another --out."
+        )
     reports = reading.load(files)
     write_tidy(reports, out)
     sizes = tidy_sizes(reports)

@@ -1,17 +1,19 @@
 """Reading a long table of counts that are already aggregated."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Ints
 from aestan.data.attrition import attrition_table
 from aestan.data.strata import combination_codes, covariate_names, factor, first_rows
 from aestan.data.table import Source, Table, read_table
 from aestan.data.terms import EVENT_ALIASES, match_terms
-from aestan.data.text import listed
+from aestan.data.text import fold, listed
+from aestan.data.values import TOTALS
 from aestan.errors import InputError, suggest
 
 _COLUMNS = ("event", "group", "count", "reports")
@@ -51,12 +53,16 @@ def read_counts(
     )
     table.refuse("count", counts > sizes, "is more than the row's reports")
     strata = {name: _levels(table, name) for name in table.frame.columns.drop(list(_COLUMNS))}
+    _refuse_totals(table, "event", events.array, TOTALS)
+    _refuse_totals(table, "group", groups.array, TOTALS)
+    for name, levels in strata.items():
+        _refuse_totals(table, name, levels, (*TOTALS, "all", "overall", "both"))
     cell = combination_codes([groups, *strata.values()], len(table))
     first = first_rows(cell)
     table.refuse("reports", sizes != sizes[first][cell], "differs from earlier rows of its group")
     repeated = pd.DataFrame({"event": events, "cell": cell}).duplicated()
     table.refuse("event", repeated, "has a second row in the same group and stratum")
-    _refuse_event_columns(table, strata, events)
+    _refuse_false_strata(table, strata, events, groups, sizes)
     target, comparator = _sides(table, list(groups.cat.categories), target, comparator)
     used = groups.isin(target + comparator).to_numpy()
     cells = first[used[first]]
@@ -84,15 +90,38 @@ def _levels(table: Table, name: str) -> Any:
     return factor(typed.rename(None))
 
 
-def _refuse_event_columns(table: Table, strata: dict[str, Any], events: "pd.Series[Any]") -> None:
-    """Refuse a column such as an organ class, which as a stratum would count reports twice."""
-    for name, levels in strata.items():
-        pairs = combination_codes([events, levels], len(table)).max() + 1
-        if len(levels.categories) > 1 and pairs == len(events.cat.categories):
-            raise InputError(
-                f"{table.name}: column {name!r} has one value for each event, so it is not a "
-                "stratum of reports. Remove it."
-            )
+def _refuse_totals(table: Table, name: str, levels: Any, words: Sequence[str]) -> None:
+    """Refuse rows that add up other rows, and so would count their reports twice."""
+    if len(levels.categories) > 1:
+        totals = fold(levels.categories).isin(words)
+        table.refuse(name, totals[levels.codes], "marks a total of other rows. Remove the totals")
+
+
+def _refuse_false_strata(table: Table, strata: dict[str, Any], events: Any, groups: Any, sizes: Ints) -> None:
+    """Refuse a column such as a row number, a percentage or an organ class.
+
+    As a stratum it would count each group's reports once for every value. It is known by this:
+    without it, the table still has one size for each cell and one row for each event there.
+    """
+
+    def cells(names: Iterable[str]) -> Ints:
+        return combination_codes([groups, *(strata[name] for name in names)], len(table))
+
+    def distinct_rows(*columns: Any) -> int:
+        return int(combination_codes(columns, len(table)).max()) + 1
+
+    needed = list(strata)
+    # A row number makes every true stratum look needless, so the finest columns go first.
+    for name in sorted(strata, key=lambda name: -len(strata[name].categories)):
+        cell = cells(other for other in needed if other != name)
+        if distinct_rows(cell, events) == len(table) and distinct_rows(cell, sizes) == distinct_rows(cell):
+            needed.remove(name)
+    cell = cells(needed)
+    if false := [repr(name) for name in strata if distinct_rows(cell, strata[name]) > distinct_rows(cell)]:
+        raise InputError(
+            f"{table.name}: every column but {listed(_COLUMNS)} is taken as a stratum of reports, yet "
+            f"some describe an event or a row: {listed(false)}. Remove them."
+        )
 
 
 def _sides(

@@ -11,7 +11,7 @@ from aestan.arrays import Ints
 from aestan.data.values import SEXES
 
 CASE_COLUMNS = ("report_id", "age", "sex", "serious", "died", "onset_days")
-_FLAGS = ("serious", "died")
+OUTCOMES = ("serious", "died")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Cases:
     def summary(self) -> dict[str, Any]:
         """Return, for each event, what the known columns say of its cases."""
         table, columns = self.table, {}
-        for flag, name in zip(_FLAGS, ("n_serious", "n_died"), strict=True):
+        for flag, name in zip(OUTCOMES, ("n_serious", "n_died"), strict=True):
             if flag in table:
                 columns[name] = self._count(table[flag].fillna(False))
         if "age" in table:
@@ -72,7 +72,7 @@ class Cases:
     def from_tables(cls, tables: Any, sizes: Any) -> Self:
         """Undo `to_tables`, given the number of cases of each event."""
         table = tables["cases"].reset_index(drop=True)
-        kinds = {"sex": pd.CategoricalDtype(pd.Index(SEXES)), **dict.fromkeys(_FLAGS, "boolean")}
+        kinds = {"sex": pd.CategoricalDtype(pd.Index(SEXES)), **dict.fromkeys(OUTCOMES, "boolean")}
         table = table.astype({name: to for name, to in kinds.items() if name in table})
         members = tables["case_members"]["case"].to_numpy(dtype=np.int32)
         return cls(table, members, np.cumulative_sum(sizes, include_initial=True))

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
+from aestan.arrays import Bools
 from aestan.data import values
 from aestan.data.formats import Grid
-from aestan.data.text import arrow_text, clean, counted, header_key, listed, recode, text_index
+from aestan.data.text import arrow_text, clean, counted, fold, listed, recode, text_index
 from aestan.errors import InputError
-
-_TOTALS = ("total", "totals", "grandtotal", "sum", "total:")
 
 
 def _clean_column(cells: "pd.Series[Any]") -> Any:
@@ -33,7 +33,7 @@ def _clean_column(cells: "pd.Series[Any]") -> Any:
 
 
 def clean_grid(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
-    """Trim the cells, and drop the rows and columns that hold no data."""
+    """Return the trimmed cells that hold data, and notes that count the rows dropped."""
     columns: dict[str, Any] = {}
     for position, (header, cells) in enumerate(grid.frame.items(), start=1):
         title, cleaned = " ".join(str(header).split()), _clean_column(cells)
@@ -44,41 +44,53 @@ def clean_grid(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
     if not columns:
         raise InputError(f"{name} is empty.")
     frame = pd.DataFrame(columns, index=grid.frame.index, copy=False)
-    notes = []
-    for kind, mark in (
-        ("empty row", _empty),
-        ("repeated header", _headers),
-        ("total row", _total),
-    ):
-        if len(frame) and (rows := mark(frame)).any():
-            notes.append(f"skipped {counted(rows.sum(), kind)} ({grid.unit} {listed(frame.index[rows], 5)})")
-            frame = frame[~rows]
-    return frame, notes
+    empty = _in_every_column(frame, lambda cells: cells.isna().to_numpy())
+    headers = _repeated_headers(frame, grid, name) & ~empty
+    total = _total(frame, ~empty & ~headers)
+    notes = [
+        f"skipped {counted(rows.sum(), kind)} ({grid.unit} {listed(frame.index[rows], 5)})"
+        for kind, rows in (("empty row", empty), ("repeated header", headers), ("total row", total))
+        if rows.any()
+    ]
+    return (frame[~(empty | headers | total)] if notes else frame), notes
 
 
-def _in_every_column(frame: pd.DataFrame, test: Callable[[str], Any]) -> Any:
+def _in_every_column(frame: pd.DataFrame, test: Callable[["pd.Series[Any]"], Any]) -> Bools:
     rows = np.ones(len(frame), dtype=bool)
-    for column in frame.columns:
+    for _, cells in frame.items():
         if rows.any():
-            rows &= test(column)
+            rows &= test(cells)
     return rows
 
 
-def _empty(frame: pd.DataFrame) -> Any:
-    return _in_every_column(frame, lambda column: frame[column].isna().to_numpy())
+def _title_keys(cells: Any) -> Any:
+    """Return header cells without case, underscores, or the byte-order mark of a second file."""
+    return pc.replace_substring(pc.utf8_lower(pc.utf8_trim(arrow_text(cells), '\ufeff"')), "_", " ")
 
 
-def _headers(frame: pd.DataFrame) -> Any:
-    """Mark the header of a second file pasted below the first."""
-    return _in_every_column(
-        frame,
-        lambda column: frame[column].dtype == "str" and (frame[column] == column).to_numpy(),
-    )
+def _repeated_headers(frame: pd.DataFrame, grid: Grid, name: str) -> Bools:
+    """Mark the header of a second table pasted below the first. Refuse one in another order."""
+    given = {" ".join(str(header).split()) for header in grid.frame.columns}
+    named = frame[[title for title in frame.columns if title in given]]
+    if named.empty or not (named.dtypes == "str").all():
+        return np.zeros(len(frame), dtype=bool)
+    titles = _title_keys(named.columns)
+    rows = _in_every_column(named, lambda cells: np.asarray(pc.is_in(_title_keys(cells), titles)))
+    for at in np.flatnonzero(rows):
+        found, own = _title_keys(named.iloc[at]).to_pylist(), titles.to_pylist()
+        rows[at] = found == own
+        if found != own and sorted(found) == sorted(own):
+            raise InputError(
+                f"{name}, {grid.unit} {frame.index[at]}: a second table starts here, with its columns "
+                "in another order. Give both tables one order."
+            )
+    return rows
 
 
-def _total(frame: pd.DataFrame) -> Any:
-    """Mark a last row that holds nothing but the word Total and numbers."""
-    cells = pd.Index([str(cell) for cell in frame.iloc[-1].dropna()], dtype="str")
+def _total(frame: pd.DataFrame, filled: Bools) -> Bools:
+    """Mark the last filled row if it holds nothing but the word Total and numbers."""
     rows = np.zeros(len(frame), dtype=bool)
-    rows[-1] = header_key(cells[0]) in _TOTALS and values.looks_numeric(cells[1:]).all()
+    for last in np.flatnonzero(filled)[-1:]:
+        cells = pd.Index([str(cell) for cell in frame.iloc[last].dropna()], dtype="str")
+        rows[last] = fold(cells)[0] in values.TOTALS and values.looks_numeric(cells[1:]).all()
     return rows

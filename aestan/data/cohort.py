@@ -19,6 +19,8 @@ from aestan.data.terms import term_positions
 from aestan.data.text import counted
 from aestan.errors import InputError, suggest
 
+_MIN_REPORTS = 3
+_PAPER_MIN_REPORTS = 5
 _PAPER_COMPARATOR_REPORTS = 4
 
 
@@ -250,9 +252,9 @@ class Cohort:
 def event_filter(min_reports: int | None, paper: bool) -> int:
     """Return the fewest reports that an event may have."""
     if min_reports is None:
-        return 5 if paper else 3
-    if not min_reports >= 0 or min_reports % 1:
-        raise InputError(f"min_reports must be a whole number from 0 up, got {min_reports}.")
+        return _PAPER_MIN_REPORTS if paper else _MIN_REPORTS
+    if isinstance(min_reports, str) or not min_reports >= 0 or min_reports % 1:
+        raise InputError(f"min_reports must be a whole number from 0 up, got {min_reports!r}.")
     return int(min_reports)
 
 

@@ -5,6 +5,7 @@ readers never look. A program that rewrites the file leaves the copy behind, so 
 """
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -144,8 +145,9 @@ def _snapshot(reports: Reports) -> dict[str, Any]:
 
 def read_snapshot(source: Source) -> Reports | None:
     """Return the reports in a Parquet file as `write_tidy` left it; None for any other table."""
-    if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() not in PARQUET:
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() not in PARQUET:
         return None
+    source = Path(source).expanduser()
     try:
         footer = pq.read_metadata(source)
     except (OSError, pa.ArrowException):

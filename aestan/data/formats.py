@@ -38,7 +38,7 @@ Score = Callable[[Sequence[str]], int]
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells under their header, indexed by line, before any cleaning."""
+    """Cells under their header, before any cleaning. The fields are as in `Table`."""
 
     frame: pd.DataFrame
     unit: str = "line"
@@ -50,6 +50,8 @@ def read_grid(path: Path, score: Score) -> Grid:
     """Read a file by the format that its name gives."""
     if not path.is_file():
         raise InputError(f"{path} {'is a folder, not a table' if path.exists() else 'not found'}.")
+    if path.suffix.lower() == ".zip":
+        raise InputError(f"{path} is a zip, not a table. Unpack it, or use read_vaers or read_faers.")
     try:
         if path.suffix.lower() in PARQUET:
             return frame_grid(pd.read_parquet(path))
@@ -132,6 +134,7 @@ def _text_grid(path: Path, score: Score) -> Grid:
     header, offset = rows[at], sum(map(len, lines[: at + 1]))
     if f'{separator} "' in "".join(head) and f"{separator} " in head[at]:
         data = data[:offset] + _requote(data[offset:].decode(), separator)
+    # Rows may end in a separator that the header lacks.
     first = rows[at + 1] if at + 1 < len(rows) else header
     width = len(first) if len(first) > len(header) and not _filled(first[len(header) :]) else 0
     least = max((i + 1 for i, name in enumerate(header) if name.strip()), default=1)
@@ -154,17 +157,18 @@ def _cells(path: Path, body: Any, layout: Layout) -> tuple[pd.DataFrame, list[st
         raise InputError(f"{path} has a header but no rows.")
     rows = parse(pa.BufferReader(body), layout, {str(i): i for i in range(layout.width)})
     for line, fields in rows.misfits.items():
-        if not fields[0].lstrip().startswith("#"):
+        # An id such as #12 does not make a comment of its row.
+        if not re.match(r"\s*#(?!\w)" if len(fields) > 1 else r"\s*#", fields[0]):
             raise InputError(
                 f"{path}, line {line}: {counted(len(fields), 'field')} where the header has "
                 f"{layout.least}. Look for a missing field, a stray quote, or a "
                 f"{layout.separator!r} in a value that is not in quotes."
             )
     breaks = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n"))
-    if breaks >= len(rows.lines) + len(rows.misfits):
+    if breaks >= len(rows.lines) + len(rows.misfits):  # some cell holds a line break
         _refuse_swallowed_rows(path, rows, layout)
-    comments = [f"skipped {counted(len(rows.misfits), 'comment line')}"] if rows.misfits else []
-    return rows.table.to_pandas().set_axis(pd.Index(rows.lines)), comments
+    note = f"skipped {counted(len(rows.misfits), 'comment line')} (line {listed(rows.misfits, 5)})"
+    return rows.table.to_pandas().set_axis(pd.Index(rows.lines)), [note] if rows.misfits else []
 
 
 def _refuse_swallowed_rows(path: Path, rows: Rows, layout: Layout) -> None:

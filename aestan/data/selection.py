@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +12,10 @@ import pandas as pd
 from aestan.arrays import Bools
 from aestan.data import links, values
 from aestan.data.attrition import Sieve
-from aestan.data.cases import CASE_COLUMNS, Cases
+from aestan.data.cases import CASE_COLUMNS, OUTCOMES, Cases
 from aestan.data.cells import group_cells
 from aestan.data.cohort import Cohort, event_filter
-from aestan.data.strata import covariate_names, factor
+from aestan.data.strata import band_edges, covariate_names, factor
 from aestan.data.table import Table
 from aestan.data.terms import match_terms
 from aestan.data.text import listed
@@ -86,7 +87,9 @@ def select_cohort(reports: "Reports", asked: Selection) -> Cohort:
 
 
 def _cases(reports: "Reports", rows: Any, events: pd.Index) -> Cases:
-    known = [name for name in CASE_COLUMNS if name in reports.table]
+    # An outcome that no report records is unknown, and must not be shown as a count of 0.
+    unrecorded = [name for name in OUTCOMES if name in reports.table and reports.table[name].isna().all()]
+    known = [name for name in CASE_COLUMNS if name in reports.table and name not in unrecorded]
     matrix = reports.event_matrix[rows][:, reports.events.get_indexer(events)].T.tocsr()
     table = reports.table[known].take(rows).reset_index(drop=True)
     return Cases(table, matrix.indices.astype(np.int32), matrix.indptr)
@@ -103,6 +106,7 @@ class _Products:
         self.labels = [label for view in self.views for label in view.products]
 
     def spell(self, names: list[str], role: str) -> list[str]:
+        """Return names in the data's own spelling, refusing those that no report has."""
         found, missing = match_terms(names, self.labels)
         for name in missing:
             # A real vaccine type is no misspelling: these years just have no report of it.
@@ -113,6 +117,7 @@ class _Products:
         return found
 
     def named(self, names: list[str]) -> Bools:
+        """Mark the reports that name any of some products."""
         hits = sum(view.product_matrix @ view.products.isin(names) for view in self.views)
         return np.asarray(hits) > 0
 
@@ -124,6 +129,7 @@ class _Products:
         return str(max((kind for kind in kinds if label.startswith(f"{kind}/")), key=len))
 
     def other_than(self, names: list[str]) -> list[str]:
+        """Return the products that none of some names covers."""
         finest = self.views[-1].products
         return [label for label in finest if label not in names and self.kind(label) not in names]
 
@@ -138,9 +144,8 @@ def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
         raise InputError(f"{listed(sorted(both))} cannot be both target and comparator.")
     adjust = covariate_names(table, asked.adjust)
     continuous = covariate_names(table, asked.continuous)
-    for name, age in (("min_age", asked.min_age), ("max_age", asked.max_age)):
-        if age is not None and not 0 <= age < np.inf:
-            raise InputError(f"{name} must be a number of years from 0 up, got {age}.")
+    if asked.serious not in (None, True, False):
+        raise InputError(f"serious must be True, False or None, got {asked.serious!r}.")
     try:
         sexes = values.parse_sex(pd.Index(asked.sex, dtype="str"))
     except values.UnreadableError:
@@ -149,8 +154,8 @@ def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
         asked,
         target=target,
         comparator=comparator,
-        min_age=None if asked.min_age is None else float(asked.min_age),
-        max_age=None if asked.max_age is None else float(asked.max_age),
+        min_age=_age(asked.min_age, "min_age"),
+        max_age=_age(asked.max_age, "max_age"),
         sex=[values.SEXES[code] for code in sexes],
         start=_day(asked.start, "start"),
         end=_day(asked.end, "end"),
@@ -158,9 +163,17 @@ def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
         serious=None if asked.serious is None else bool(asked.serious),
         adjust=[name for name in adjust if name not in continuous],
         continuous=continuous,
-        age_bands=[float(edge) for edge in asked.age_bands],
+        age_bands=band_edges(asked.age_bands),
         min_reports=event_filter(asked.min_reports, asked.paper),
     )
+
+
+def _age(age: float | None, name: str) -> float | None:
+    if age is None:
+        return None
+    if not (isinstance(age, Real) and 0 <= float(age) < np.inf):
+        raise InputError(f"{name} must be a number of years from 0 up, got {age!r}.")
+    return float(age)
 
 
 def _day(day: Day | None, name: str) -> str | None:

@@ -21,7 +21,8 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
     """Return one name or several as a list without repeats."""
     if names is None:
         return []
-    return list(dict.fromkeys([names] if isinstance(names, str) else map(str, names)))
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return list(dict.fromkeys(map(str, names if several else [names])))
 
 
 def covariate_names(table: Table, names: str | Iterable[str] | None) -> list[str]:
@@ -29,13 +30,17 @@ def covariate_names(table: Table, names: str | Iterable[str] | None) -> list[str
     return as_names(str(table.column(name).name) for name in as_names(names))
 
 
+def band_edges(age_bands: Sequence[float]) -> list[float]:
+    """Return the first age of each band as floats, refusing ages that do not rise."""
+    edges = pd.to_numeric(np.ravel(age_bands), errors="coerce").astype(float)
+    if not (len(edges) and edges[0] >= 0 and edges[-1] < np.inf and (np.diff(edges) > 0).all()):
+        raise InputError(f"age_bands must be rising ages such as 18, 30, 65; got {age_bands!r}.")
+    return edges.tolist()
+
+
 def band_ages(ages: Any, age_bands: Sequence[float] = AGE_BANDS) -> "pd.Categorical[str]":
     """Return ages as bands; each of ``age_bands`` is the first age of a band."""
-    edges = [float(edge) for edge in age_bands]
-    rising = all(low < high for low, high in itertools.pairwise(edges))
-    if not edges or not rising or not 0 <= edges[0] <= edges[-1] < np.inf:
-        raise InputError(f"age_bands must be rising ages such as 18, 30, 65; got {edges}.")
-    edges = sorted({0.0, *edges})
+    edges = sorted({0.0, *band_edges(age_bands)})
     labels = [
         f"{low:g}-{high - 1:g}" if low % 1 == high % 1 == 0 else f"{low:g} to <{high:g}"
         for low, high in itertools.pairwise(edges)

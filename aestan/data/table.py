@@ -26,6 +26,7 @@ from aestan.errors import InputError, suggest
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _LEADING_ZERO = r"0\d"
+_MOST_STRAY_WORDS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,12 @@ class Table:
         What messages call the table.
     notes : tuple of str
         What was set aside, as sentences for the user.
+    unit : str
+        What messages call a row: ``line`` in a text file.
+    comma_locale : bool
+        Whether the file comes from a place where 1.234 may mean 1234.
+    headers : mapping
+        The file's own name for each column that was renamed.
     """
 
     frame: pd.DataFrame = field(repr=False)
@@ -50,6 +57,7 @@ class Table:
     notes: tuple[str, ...] = ()
     unit: str = "line"
     comma_locale: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -59,7 +67,7 @@ class Table:
 
     def find(self, column: str) -> str | None:
         """Return the table's own spelling of a column's name, or None if it has none."""
-        return find_column(self.frame.columns, column, self.name)
+        return _find_column(self.frame.columns, column, self.name)
 
     def column(self, column: str) -> "pd.Series[Any]":
         """Return a column as it was read."""
@@ -76,7 +84,8 @@ class Table:
         """Return the table with new column names. A column in the way gains ``_original``."""
         taken = set(map(header_key, names.values()))
         moved = {old: f"{old}_original" for old in self.frame.columns if header_key(old) in taken}
-        return replace(self, frame=self.frame.rename(columns={**moved, **names}))
+        headers = {**self.headers, **{new: self.headers.get(old, old) for old, new in names.items()}}
+        return replace(self, frame=self.frame.rename(columns={**moved, **names}), headers=headers)
 
     def refuse(self, column: str, bad: Any, problem: str) -> None:
         """Raise an error that names the first cell marked in ``bad``, if there is one."""
@@ -100,12 +109,7 @@ class Table:
         return self._series(column, merge_spellings(*distinct(self.column(column))))
 
     def numbers(
-        self,
-        column: str,
-        *,
-        whole: bool = False,
-        minimum: float | None = None,
-        blank: bool = True,
+        self, column: str, *, whole: bool = False, minimum: float | None = None, blank: bool = True
     ) -> "pd.Series[float]":
         """Return a column as floats; blank cells and words such as ``NA`` are NaN.
 
@@ -126,8 +130,7 @@ class Table:
             self.refuse(column, np.isinf(numbers), "is not a finite number")
         elif (numbers := values.plain_numbers(cells)) is None:
             numbers = self._parse(
-                column,
-                lambda text: values.parse_numbers(text, comma_locale=self.comma_locale),
+                column, lambda text: values.parse_numbers(text, comma_locale=self.comma_locale)
             )
         if not blank:
             self.refuse(column, np.isnan(numbers), "stands where a number is needed")
@@ -185,7 +188,7 @@ class Table:
         numeric = values.looks_numeric(found)
         words = uses[~numeric].sum()
         # Levels such as 1, 2 and 3+ are categories; one "12 mg" among numbers is a slip.
-        stray = words <= 0.05 * uses.sum() or (words == 1 and uses.sum() > 3)
+        stray = words <= _MOST_STRAY_WORDS * uses.sum() or (words == 1 and uses.sum() > 3)
         if numeric.any() and stray and not found.str.match(_LEADING_ZERO).any():
             try:
                 numbers = self.numbers(column)
@@ -229,7 +232,7 @@ def _join_sexes(labels: "pd.Series[Any]") -> "pd.Series[Any]":
     return labels.cat.remove_unused_categories()
 
 
-def find_column(columns: Iterable[str], name: str, where: str) -> str | None:
+def _find_column(columns: Iterable[str], name: str, where: str) -> str | None:
     """Return the column that ``name`` means, ignoring case, spaces and underscores."""
     matches = [column for column in columns if header_key(column) == header_key(name)]
     if name in matches:
@@ -277,17 +280,20 @@ def read_table(
 
     if isinstance(source, pd.DataFrame):
         grid, name = frame_grid(source), name or "the table"
+    elif isinstance(source, str | os.PathLike):
+        grid, name = read_grid(Path(source).expanduser(), score), name or str(source)
     else:
-        grid, name = read_grid(Path(source), score), name or str(source)
+        raise InputError(f"{name or 'A table'} must be a path or a DataFrame, got {type(source).__name__}.")
     frame, notes = clean_grid(grid, name)
+    headers = {}
     for column, names in spellings.items():
-        found = next(filter(None, (find_column(frame.columns, n, name) for n in names)), None)
+        found = next(filter(None, (_find_column(frame.columns, n, name) for n in names)), None)
         if found is not None and (found == column or found not in spellings):
-            frame = frame.rename(columns={found: column})
+            frame, headers[column] = frame.rename(columns={found: column}), found
             if header_key(found) != header_key(column):
                 notes.append(f"took the column {found!r} as {column}")
     sentences = tuple(f"{Path(name).name}: {note}." for note in grid.notes + notes)
-    table = Table(frame, name, sentences, grid.unit, grid.comma_locale)
+    table = Table(frame, name, sentences, grid.unit, grid.comma_locale, headers)
     for column in required:
         if table.column(column).isna().all() and len(table):
             raise InputError(f"{name}: column {column!r} is blank in every row.")

@@ -11,6 +11,9 @@ import pyarrow.compute as pc
 
 from aestan.arrays import Ints
 
+# What word processors and web pages leave in a name: curly apostrophes, dashes, invisible marks.
+_TYPOGRAPHY = {"\u2018\u2019": "'", "\u2010-\u2014": "-", "\xad\u200b\u200e\u200f\u2060\ufeff": ""}
+
 
 def arrow_text(values: Any) -> Any:
     """Return any sequence of strings as one Arrow array."""
@@ -41,7 +44,9 @@ def fold(values: Any, verbatim: bool = False) -> pd.Index:
     """
     text = arrow_text(values)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), "[\u2018\u2019]", "'")
+        text = pc.utf8_normalize(text, "NFKD")
+        for marks, plain in _TYPOGRAPHY.items():
+            text = pc.replace_substring_regex(text, f"[{marks}]", plain)
     text = pc.utf8_trim_whitespace(text)
     if not verbatim:
         text = pc.replace_substring(text, "^", "'")  # an apostrophe, in exports that forbid quotes

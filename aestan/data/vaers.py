@@ -107,7 +107,10 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
         period, table = name_parts(FILE_NAME, member)
         header = raw.TextStream(member, _SCHEMAS[table]).header
         if "vaers_id" not in header:
-            raise InputError(f"{member} has no column VAERS_ID in its first line. Use it as downloaded.")
+            raise InputError(
+                f"{member} is named like a VAERS download, but has no column VAERS_ID in its first line. "
+                "Use it as downloaded, or rename it if it is your own table."
+            )
         other = sets.setdefault((period, "order" in header), {}).setdefault(table, member)
         if other is not member:
             raise InputError(f"{other} and {member} are different extracts of one file. Keep the newer.")

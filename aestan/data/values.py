@@ -11,18 +11,10 @@ from numpy.typing import NDArray
 from aestan.arrays import Bools, Floats
 from aestan.data.text import arrow_text, fold
 
-MISSING = (
-    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "--", "?"),
-    *(
-        "u",
-        "unk",
-        "unknown",
-        "missing",
-        "not available",
-        "not reported",
-        "not specified",
-    ),
-)
+PLACEHOLDERS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "--", "?")
+"""What programs and people write in a cell that has no value."""
+MISSING = (*PLACEHOLDERS, "u", "unk", "unknown", "missing", "not available", "not reported", "not specified")
+TOTALS = ("total", "totals", "total:", "subtotal", "grand total", "sum")
 NO_DATE = np.datetime64("NaT", "s")
 SEXES = ("F", "M", "U")
 _SEX = {
@@ -42,15 +34,7 @@ _POINT = rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONE
 _COMMA = rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}"
 _SPACED = r"[+-]?\d{1,3}(?:[ ']\d{3})+(?:[.,]\d*)?"
 _TIME = r"(?:[t ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?)$"
-_DATE_FORMATS = (
-    "%Y-%m-%d",
-    "%d-%b-%Y",
-    "%d-%B-%Y",
-    "%b-%d-%Y",
-    "%B-%d-%Y",
-    "%d%b%Y",
-    "%d-%b-%y",
-)
+_DATE_FORMATS = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%d%b%Y", "%d-%b-%y")
 
 
 class UnreadableError(Exception):
@@ -73,6 +57,11 @@ def _number_text(values: pd.Index) -> pd.Index:
 def is_missing(values: pd.Index) -> Bools:
     """Mark the words that stand for a missing value in a column of numbers, dates or flags."""
     return np.asarray(fold(values).isin(MISSING))
+
+
+def looks_like_flag(values: pd.Index) -> Bools:
+    """Mark the words for yes, no and unknown."""
+    return np.asarray(fold(values).isin(list(_FLAG)))
 
 
 def looks_numeric(values: pd.Index) -> Bools:

@@ -73,6 +73,7 @@ def test_reader_options(cli, downloads, tmp_path):
         (["raw", "--out", "t.xlsx"], "must end in"),
         (["absent.zip", "--out", "t.csv"], "absent.zip not found"),
         (["own.csv", "--out", "own.csv"], "is an input"),
+        (["raw", "--out", "raw/2021VAERSDATA.csv"], "named like a VAERS download"),
         (["raw", "own.csv", "--out", "t.csv"], "cannot be read together"),
         (["raw", "--role", "PS", "--out", "t.csv"], "FAERS only"),
         (["own.csv", "--column", "event", "--out", "t.csv"], "ROLE=NAME"),

@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -109,6 +110,10 @@ def test_filters(reports, options, sizes):
         ({"start": "01/02/2021"}, "YYYY-MM-DD"),
         ({"sex": "girl"}, "sex must be"),
         ({"adjust": "age", "age_bands": [30, 18]}, "rising ages"),
+        ({"serious": "no"}, "serious must be True, False or None, got 'no'"),
+        ({"min_age": "18"}, "min_age must be a number"),
+        ({"age_bands": ["young"]}, "rising ages"),
+        ({"min_reports": "3"}, "min_reports must be a whole number"),
         ({"min_reports": 50}, "No event passes"),
     ],
 )
@@ -148,6 +153,32 @@ def test_median_ages_agree_with_pandas(rows):
 
     expected = [cohort.cases(event)["age"].dropna().median() for event in cohort.events]
     np.testing.assert_array_equal(cohort.case_summary()["median_age"], expected)
+
+
+def test_an_outcome_that_no_report_records_is_not_counted_as_none():
+    reports = build([(product, "x", {"serious": True, "died": None}) for product in "AAB"])
+
+    assert reports.cohort("A").case_summary().to_dict("list") == {"n_serious": [2]}
+
+
+@given(st.lists(REPORT, max_size=30))
+def test_aggregated_counts_give_the_cohort_of_their_reports(rows):
+    rows = [({p}, {"x", "y"}, {"sex": sex}) for p in "AB" for sex in "FM"] + rows
+    sizes, counts = Counter(), Counter()
+    for products, events, person in rows:
+        cell = "A" if "A" in products else "other", person["sex"]
+        sizes[cell] += 1
+        counts.update((event, *cell) for event in events)
+    table = pd.DataFrame(
+        [(*key, count, sizes[key[1:]]) for key, count in counts.items()],
+        columns=["event", "product", "sex", "count", "reports"],
+    )
+
+    summed, listed = Cohort.from_counts(table, "A"), build(rows).cohort("A", adjust="sex")
+
+    pd.testing.assert_frame_equal(summed.cells, listed.cells)
+    pd.testing.assert_frame_equal(summed.event_counts, listed.event_counts)
+    assert (summed.counts != listed.counts).nnz == 0
 
 
 def test_a_cohort_survives_tables_and_pickle(reports):
@@ -194,7 +225,10 @@ def test_from_counts():
         ({"product": "A", "sex": list("FMUU")}, "one product only"),
         ({"reports": [10, 20, 30, 31]}, "differs from earlier rows"),
         ({"event": "x"}, "second row"),
-        ({"soc": list("sssn")}, "'soc' has one value for each event"),
+        ({"soc": list("sssn")}, "describe an event or a row: 'soc'"),
+        ({"row": [1, 2, 3, 4], "percent": [30, 5, 6.7, 16.7]}, "a row: 'row', 'percent'. Remove"),
+        ({"event": ["x", "x", "Total", "y"]}, "row 3, column 'event': 'Total' marks a total"),
+        ({"age": ["0-17", "All", "0-17", "0-17"]}, "row 2, column 'age': 'All' marks a total"),
     ],
 )
 def test_impossible_tables_are_refused(changes, message):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError, read_faers
+from aestan.data import archives, faers, raw
 from aestan.data.sources import read_files
 
 
@@ -45,6 +46,41 @@ def test_latest_versions_remain_in_any_order(tmp_path_factory, rows, split):
 
     assert set(reports.table["report_id"]) == {"102", "3010"}
     assert list(reports.attrition["dropped"]) == [0, 2, 1]
+
+
+DRUGS = st.lists(st.tuples(st.sampled_from(["PS", "SS", "C"]), st.sampled_from("ABC")), max_size=3)
+VERSION = st.tuples(st.sampled_from(["20Q1", "20Q2"]), DRUGS, st.sets(st.sampled_from("xyz")), st.booleans())
+
+
+@given(st.dictionaries(st.tuples(st.integers(1, 5), st.integers(1, 12)), VERSION), st.integers(1, 6))
+def test_reports_agree_with_a_plain_loop(tmp_path_factory, versions, deleted):
+    versions |= {(9, 1): ("20Q1", [("PS", "A")], {"x"}, False)}
+    folder = tmp_path_factory.mktemp("faers")
+    for period in ("20Q1", "20Q2"):
+        own = {key: rest for key, (when, *rest) in versions.items() if when == period}
+        ids = {key: "{}{}".format(*key) for key in own}
+        quarter(
+            folder,
+            period,
+            [f"{ids[key]}${key[0]}${key[1]}" for key in own],
+            deleted=deleted,
+            DRUG=["primaryid$role_cod$drugname", *("$".join((ids[k], *d)) for k in own for d in own[k][0])],
+            REAC=["primaryid$pt", *(f"{ids[key]}${term}" for key in own for term in own[key][1])],
+            OUTC=["primaryid$outc_cod", *(f"{ids[key]}$DE" for key in own if own[key][2])],
+        )
+
+    reports = read_faers(folder)
+
+    latest = {case: versions[case, version] for case, version in sorted(versions) if case != deleted}
+    expected = [
+        (case, name, term, died)
+        for case, (_, drugs, terms, died) in latest.items()
+        for name in {name for role, name in drugs if role != "C"}
+        for term in terms
+    ]
+    found = reports.to_frame()[["case_id", "product", "event", "died"]].itertuples(index=False, name=None)
+    assert sorted(found) == sorted(expected)
+    assert reports.attrition["dropped"].sum() == len(versions) - len(reports)
 
 
 def test_blank_case_numbers_are_not_one_case(tmp_path):
@@ -173,3 +209,30 @@ def test_other_known_facts(shared):
     assert np.count_nonzero(read("faers_2020q3_first10000.zip").event_matrix.sum(axis=1)) == 1523
     assert "and 8 more" in latest.notes[0]  # 13 outcome reports that are not in DEMO
     assert latest.attrition["dropped"].sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("aers_ascii_2004q1.zip", [100, 386, 416, 93]),
+        ("2012q4", [9, 10, 10, 10]),
+        ("faers_ascii_2017q2.zip", [100, 328, 286, 75]),
+        ("faers_2020q3_first10000.zip", [9999, 10000, 10000, 10000]),
+        ("faers_real_sample_2026q2.zip", [25, 25, 25, 25]),
+    ],
+)
+def test_every_row_is_parsed(shared, name, rows):
+    members = {
+        member.name[:4].upper(): member for member in archives.members_of(shared / "data/faers" / name)
+    }
+
+    assert [len(raw.read_raw(members[table], schema)[0]) for table, schema in faers._SCHEMAS.items()] == rows
+
+
+def test_the_real_list_of_deleted_cases_is_read(shared):
+    notes = []
+    members = archives.find_members(
+        shared / "data/faers/faers_real_sample_2026q2.zip", faers.FILE_NAME, "", notes
+    )
+
+    assert (len(faers._deleted_cases(members, notes)), notes) == (24, [])

@@ -39,7 +39,8 @@ def test_blank_events_are_refused_or_counted_and_na_stays_text(tmp_path):
     reports = read_reports(path)
 
     assert triples(reports) == {("1", "NA", "NA")}
-    assert "event is blank in 1 row (line 3)" in reports.notes[0]
+    assert "event is blank in 1 row (line 3)" in reports.notes[1]
+    assert "event is a word such as NA, kept as a name, in 1 row (line 2)" in reports.notes[2]
     assert reports.attrition.iloc[-1].tolist() == ["No event recorded", 1, 1]
     assert len(read_reports(path, keep_incomplete=True)) == 2
 
@@ -63,6 +64,45 @@ def test_wide_layout():
 
     assert list(counts["aec"]) == [2, 1, 0]
     assert list(counts["product"]) == list("ABB")
+
+
+@pytest.mark.parametrize(
+    ("rows", "counts"),
+    [
+        (["A,x,NA,NA", "B,x,y,NA", "B,NA,NA,NA"], [1, 2, 0]),
+        (["A,x,y,-", "B,x,y,z"], [2, 3]),
+        (["A,x,NA,", "B,x,,"], [2, 1]),
+    ],
+    ids=["saved-by-r", "dashes", "a-term-spelt-na"],
+)
+def test_fillers_in_a_wide_table_are_not_events(tmp_path, rows, counts):
+    (tmp_path / "wide.csv").write_text("\n".join(["vaccine,AE1,AE2,AE3", *rows]))
+
+    assert list(read_reports(tmp_path / "wide.csv").events_per_report()["aec"]) == counts
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (tidy(["1 A x", "NA A y", "NA B z"]), "row 2, column 'report_id': 'NA' stands where an id"),
+        (tidy(["1E+11 A x"]), "rounded by a spreadsheet"),
+        (tidy(["1 A x", "2 A y", "3 B x;y"]), "'x;y' is a list of other events"),
+        (tidy(["1 A x", "2 B x"], age=[40, 18], age_cod=["YR", "MON"]), "row 2.*'MON' is not years"),
+        (pd.DataFrame({"vaccine": ["A", "B"], "AE1": [1, 0], "AE2": [1, 1]}), "hold yes or no"),
+        ([], "No table was given"),
+        (7, "must be a path or a DataFrame"),
+    ],
+)
+def test_tables_that_would_be_miscounted_are_refused(source, message):
+    with pytest.raises(InputError, match=message):
+        read_reports(source)
+
+
+def test_converted_ages_and_terms_with_commas_are_read():
+    frame = tidy(["1 A Rash", "2 B Rash,measles-like"], age_years=[40, 1.5], age_unit=["Year(s)", "Month(s)"])
+
+    for reports in (read_reports(frame), read_reports(read_reports(frame).to_frame())):
+        assert (list(reports.table["age"]), len(reports.events)) == ([40, 1.5], 2)
 
 
 def test_rows_of_one_report_are_reconciled():
@@ -104,6 +144,7 @@ def test_several_tables_share_their_reports():
     assert triples(reports) == {("1", "A", "x"), ("2", "B", "x"), ("2", "B", "y"), ("3", "B", "x")}
     assert list(reports.table["Site"].str.lower()) == ["north", "south", "south"]
     assert list(reports.table["sex"]) == ["F", "M", "U"]
+    assert "1 id found in several tables" in reports.notes[0]
 
 
 def test_excluding_terms_keeps_the_denominators():
@@ -111,7 +152,7 @@ def test_excluding_terms_keeps_the_denominators():
 
     assert list(reports.events) == ["x"]
     assert reports.cohort("A", min_reports=1).n_target == 2
-    assert "Did you mean 'x'" in reports.notes[0]
+    assert "Did you mean 'x'" in reports.notes[1]
 
 
 def test_a_pool_counts_once_a_report():

@@ -1,3 +1,4 @@
+import csv
 import gzip
 
 import numpy as np
@@ -51,6 +52,7 @@ VARIANTS = {
     "trailing-separator": "id,event,age\n007,Rash,1.5,\n8,NA,30,\n",
     "one-ragged-row": "id,event,age\n007,Rash,1.5\n8,NA,30,,\n",
     "pasted-twice": CLEAN.replace("\n8", "\nid,event,age\n8"),
+    "joined-files": "\ufeff" + CLEAN.replace("\n8", '\n\ufeff"ID","Event","Age"\n8'),
     "total": CLEAN + "Total,,31.5\n",
     "comment": CLEAN + "# checked\n",
 }
@@ -64,6 +66,7 @@ def test_saved_variants_read_as_the_clean_file(saved, variant, required):
     assert_clean(read_table(saved(VARIANTS[variant]), required))
 
 
+@pytest.mark.filterwarnings("error")
 def test_gzip_parquet_and_workbook(saved, tmp_path):
     frame = pd.DataFrame({"id": ["007", "8"], "event": ["Rash", "NA"], "age": [1.5, 30]})
     frame.to_parquet(tmp_path / "t.parquet")
@@ -107,6 +110,8 @@ def test_a_one_column_file_keeps_its_commas(saved):
         ('id,event\n1,"a\n2,b\n3,c\n', "line 2: a quote"),
         ('id,event\n1,"a\n2,b\n3,c', "line 2: a quote"),
         ('id,event,age\n1,"a,3\n2,b,4\n3,c",5\n', "line 2: a quote"),
+        ("id,event\n#1,a\n#2,b,c\n", "line 3: 3 fields"),
+        ("id,event\n1,a\nevent,id\nb,2\n", "line 3: a second table starts here"),
         ("id,event,event\n1,a,b\n", "two different columns"),
         ("id,event\n1,Barré\n".encode("cp1252"), "line 2: the file is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -227,6 +232,12 @@ def test_accents_do_not_split_a_label():
     assert set(column("Barre\u0301", "Barre\u0301", "Barr\xe9").labels("x")) == {"Barr\xe9"}
 
 
+def test_typography_does_not_split_a_label():
+    spellings = "Still's X-ray", "Still's X-ray", "Still\u2019s X\u2013ray", "Still's\xa0X-ray\u200b"
+
+    assert set(column(*spellings).labels("x")) == {"Still's X-ray"}
+
+
 def test_a_slip_does_not_turn_numbers_into_categories():
     with pytest.raises(InputError, match="'4O' is not a number"):
         column("10", "20", "30", "4O").typed(["x"])
@@ -242,6 +253,31 @@ def test_what_the_package_writes_it_reads_back(tmp_path_factory, texts):
     write_csv(pd.DataFrame({"n": range(len(texts)), "event": texts}), path)
 
     assert list(read_table(path, ["n", "event"]).text("event")) == texts
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.text("abé,;|\"' ").map("x{}z".format), st.integers(-9999, 9999)), min_size=1, max_size=8
+    ),
+    separator=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    above=st.lists(st.sampled_from([[], ["A title, with a comma"], ["Saved", "today"]]), max_size=3),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_any_dialect_gives_the_cells_and_their_lines(
+    tmp_path_factory, rows, separator, line_end, quoting, above, encoding
+):
+    path, mark = tmp_path_factory.mktemp("dialect") / "t.csv", "," if separator == ";" else "."
+    cells = [(event, str(halves / 2).replace(".", mark)) for event, halves in rows]
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=line_end, quoting=quoting)
+        writer.writerows([*above, ["Event", "Dose"], *cells])
+
+    table = read_table(path, ["event", "dose"])
+
+    assert list(zip(table.text("event"), table.numbers("dose") * 2, strict=True)) == rows
+    assert list(table.frame.index) == [len(above) + 2 + at for at in range(len(rows))]
 
 
 def test_a_workbook_past_the_limit_is_refused(tmp_path, monkeypatch):

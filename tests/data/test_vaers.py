@@ -1,3 +1,5 @@
+import csv
+import io
 import zipfile
 
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError, read_vaers
-from aestan.data import archives
+from aestan.data import archives, raw, vaers
 from aestan.data.sources import read_files
 
 FOLLOWED_UP = {
@@ -88,6 +90,30 @@ def test_versions_are_pooled_across_files_in_any_order(tmp_path_factory, version
         np.testing.assert_equal(found["age"].iloc[0], float(next(filter(None, ages), "nan")))
         assert found["sex"].iloc[0] == next((sex for sex in sexes if sex != "U"), "U")
         assert found["serious"].iloc[0] == ("Y" in stays)
+
+
+NARRATIVE = st.text('ab ,"\n\r°é\u2019', max_size=12)
+
+
+@given(st.lists(st.tuples(NARRATIVE, st.sampled_from("FM"), st.sampled_from(["Rash", "Barré"])), min_size=1))
+def test_no_narrative_or_block_boundary_moves_a_value(tmp_path_factory, rows):
+    data = io.StringIO()
+    csv.writer(data).writerows(
+        [("VAERS_ID", "SYMPTOM_TEXT", "SEX"), *((n, *r[:2]) for n, r in enumerate(rows))]
+    )
+    tables = {
+        "DATA": data.getvalue(),
+        "VAX": "VAERS_ID,VAX_TYPE\n" + "".join(f"{n},A\n" for n in range(len(rows))),
+        "SYMPTOMS": "VAERS_ID,SYMPTOM1\n" + "".join(f"{n},{row[2]}\n" for n, row in enumerate(rows)),
+    }
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(archives, "_BLOCK_BYTES", 8)
+        patch.setattr(raw, "_LONGEST_LINE", 64)
+        reports = read_vaers(pack(tmp_path_factory.mktemp("vaers"), tables))
+
+    assert reports.to_frame()[["sex", "event"]].to_numpy().tolist() == [list(row[1:]) for row in rows]
+    assert reports.notes == ()
 
 
 def test_columns_follow_the_guide(tmp_path):
@@ -294,3 +320,47 @@ def test_known_overlaps(shared):
     assert len(read_vaers(folder.glob("199[01]*"))) == 2102 + 10049 - 109
     assert len(read_vaers(folder.glob("199[89]*"))) == 10167 + 12450 - 262
     assert len(read_vaers(shared / "data/vaers/format_35col/2006VAERSData.zip")) == 17300
+
+
+def raw_tables(shared, name):
+    """Return a download's tables as the reader parses them, before any row is merged."""
+    (path,) = (shared / "data/vaers").glob(f"{name}*.zip")
+    tables = {}
+    for member in archives.members_of(path):
+        table = archives.name_parts(vaers.FILE_NAME, member)[1]
+        tables[table], skipped = raw.read_raw(member, vaers._SCHEMAS[table])
+        assert not skipped
+    return tables
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("format_35col/1990", (2104, 2789, 2356)),
+        ("format_35col/1999", (12112, 20056, 14168)),
+        ("format_35col/2006", (17313, 31353, 20509)),
+        ("early_2021/2021", (2946, 3014, 4712)),
+        ("format_2025_order/1990", (2214, 2924, 2482)),
+        ("format_2025_order/1991", (10287, 17223, 11404)),
+        ("format_2025_order/1998", (10533, 16996, 12050)),
+        ("format_2025_order/1999", (12944, 21612, 15203)),
+        ("format_2025_order/2025", (0, 45944, 41687)),
+    ],
+)
+def test_every_row_is_parsed(shared, name, rows):
+    tables = raw_tables(shared, name)
+
+    assert tuple(len(tables.get(table, ())) for table in ("DATA", "VAX", "SYMPTOMS")) == rows
+
+
+def test_known_quirks(shared):
+    def filled_terms(name):
+        return raw_tables(shared, name)["SYMPTOMS"].filter(like="symptom").count().sum()
+
+    data = raw_tables(shared, "format_2025_order/1999")["DATA"]
+
+    # These include the terms on the last line, which has two fields too many.
+    assert (filled_terms("format_35col/1999"), filled_terms("format_35col/2006")) == (41_346, 59_740)
+    assert (raw_tables(shared, "early_2021/2021")["VAX"]["product"] == "COVID19").sum() == 2844
+    assert not data.duplicated(["id", "version"]).any()
+    assert (data.groupby("id")["sex"].nunique() > 1).sum() == 22
