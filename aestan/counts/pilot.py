@@ -12,6 +12,9 @@ from scipy.sparse.linalg import splu
 from scipy.special import softmax
 
 from aestan.arrays import Floats, Ints
+from aestan.counts.families import Zero
+from aestan.counts.matrices import Cells
+from aestan.counts.observations import distinct_rows
 from aestan.counts.priors import SCALE_SD, fixed_prior
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask, stan_data
@@ -54,7 +57,25 @@ def sampling_data(problem: Problem) -> dict[str, Any]:
         column_coefficient=position[: design.X.shape[1]],
         random_coefficient=[position[index] for _, index in design.random],
         **settings,
+        **_kernel_data(problem),
     )
+
+
+def _kernel_data(problem: Problem) -> dict[str, Any]:
+    """Return the counts that ``nbi_kernel`` pools by their sigma, for the families that it serves."""
+    if problem.family.base.name != "NBI" or problem.family.zero == Zero.INFLATED:
+        return {}
+    _, sigma = distinct_rows(problem.patterns[problem.encoder.formulas["sigma"].columns])
+    _, first_pattern = np.unique(sigma, return_index=True)
+    cells = problem.cells
+    pooled, _ = Cells.collapse(first_pattern[sigma][cells.pattern], cells.y, cells.weight)
+    used = pooled.y >= 2
+    return {
+        "S": used.sum(),
+        "pooled_y": pooled.y[used],
+        "pooled_weight": pooled.weight[used],
+        "pooled_pattern": pooled.pattern[used] + 1,
+    }
 
 
 def _with_penalised_terms(problem: Problem, unit: Floats, at: Floats, prior: Penalty) -> dict[str, Any]:

@@ -42,6 +42,7 @@ def stan_data(task: Task, family: Family, design: Design, cells: Cells, **settin
     """Return the program's data. Whatever ``settings`` leaves out is empty."""
     has_offset = bool(design.offsets.any())
     vectors = ("prior_mean", "scale_of", "start", "log_scale_start", "log_scale_unit", "precision", "pull")
+    pooled = ("pooled_y", "pooled_weight", "pooled_pattern")
     return {
         "task": int(task),
         "base": family.base.code,
@@ -61,8 +62,8 @@ def stan_data(task: Task, family: Family, design: Design, cells: Cells, **settin
         "has_offset": has_offset,
         "offsets": design.offsets if has_offset else _NOTHING,
         "scale_prior": 1.0,
-        **dict.fromkeys(("top", "F", "Q", "G", "M"), 0),
-        **dict.fromkeys((*vectors, "prior_root", "whitening", "lean"), _NOTHING),
+        **dict.fromkeys(("top", "S", "F", "Q", "G", "M"), 0),
+        **dict.fromkeys((*vectors, *pooled, "prior_root", "whitening", "lean"), _NOTHING),
         **settings,
     }
 
@@ -80,7 +81,7 @@ def run_task(
     return found
 
 
-def in_parts(patterns: int, draws: int) -> Iterator[slice]:
+def in_parts(patterns: int, draws: int = 1) -> Iterator[slice]:
     """Split patterns into runs whose output fits in memory."""
     size = max(1, min(_PATTERNS_A_RUN, _VALUES_A_RUN // draws))
     return (slice(start, min(start + size, patterns)) for start in range(0, patterns, size))

@@ -69,6 +69,13 @@ vector base_moments(int base, real a, real b, real c) {
           [1, 7, 6, 1] * factorial]';
 }
 
+/** Past this point 1 - P(0) underflows, and dividing by it would give noise. */
+void require_mass_above_zero(real base_log_zero) {
+  if (base_log_zero > -1e-290) {
+    reject("count_families: the base distribution has no mass above zero");
+  }
+}
+
 /** Log of the factor by which the treatment of zero scales the base's positive counts. */
 real log_positive_factor(int zero, real base_log_zero, real c) {
   if (zero == 1) {
@@ -76,10 +83,7 @@ real log_positive_factor(int zero, real base_log_zero, real c) {
   } else if (zero == 4) {
     return log1m_inv_logit(c);
   }
-  // Past this point 1 - P(0) underflows, and the ratio would be noise.
-  if (base_log_zero > -1e-290) {
-    reject("count_families: the base distribution has no mass above zero");
-  }
+  require_mass_above_zero(base_log_zero);
   return zero == 2 ? -log1m_exp(base_log_zero) : log1m_inv_logit(c) - log1m_exp(base_log_zero);
 }
 

@@ -35,26 +35,32 @@ matrix linear_predictors(vector beta, data matrix design, array[] int first_colu
   return eta;
 }
 
-/** Score and observed information of the design's columns, from pattern_derivatives' rows. */
-tuple(vector, matrix) coefficient_derivatives(matrix design, array[] int first_column,
-                                              matrix parts) {
+/** The gradient in the design's coefficients, from that in each pattern's predictors. */
+vector coefficient_score(matrix design, array[] int first_column, matrix slopes) {
+  vector[cols(design)] score;
+  for (p in 1 : cols(slopes)) {
+    for (k in first_column[p] : (first_column[p + 1] - 1)) {
+      score[k] = dot_product(design[ : , k], slopes[ : , p]);
+    }
+  }
+  return score;
+}
+
+/** Observed information of the design's coefficients, from pattern_derivatives' rows. */
+matrix coefficient_information(matrix design, array[] int first_column, matrix parts) {
   int P = size(first_column) - 1;
-  vector[cols(design)] score = zeros_vector(cols(design));
-  matrix[cols(design), cols(design)] information = diag_matrix(score);
+  matrix[cols(design), cols(design)] information = rep_matrix(0, cols(design), cols(design));
   for (p in 1 : P) {
     int from = first_column[p];
     int to = first_column[p + 1] - 1;
-    if (to >= from) {
-      score[from : to] = design[ : , from : to]' * parts[ : , 1 + p];
-      for (q in 1 : p) {
-        int left = first_column[q];
-        int right = first_column[q + 1] - 1;
-        if (right >= left) {
-          information[from : to, left : right] = design[ : , from : to]'
-              * diag_pre_multiply(parts[ : , 1 + p * P + q], design[ : , left : right]);
-        }
+    for (q in 1 : p) {
+      int left = first_column[q];
+      int right = first_column[q + 1] - 1;
+      if (to >= from && right >= left) {
+        information[from : to, left : right] = design[ : , from : to]'
+            * diag_pre_multiply(parts[ : , 1 + p * P + q], design[ : , left : right]);
       }
     }
   }
-  return (score, symmetrize_from_lower_tri(information));
+  return symmetrize_from_lower_tri(information);
 }
