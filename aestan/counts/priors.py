@@ -1,7 +1,12 @@
 """The weak priors of a fit by NUTS."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from scipy.linalg import block_diag
+
+from aestan.arrays import Bools, Floats
+from aestan.counts.formula import term_name
 from aestan.counts.problem import Problem
 from aestan.counts.search import Penalty
 
@@ -21,18 +26,50 @@ PRIORS = (
 
 def fixed_prior(problem: Problem) -> Penalty:
     """Return the prior of the fixed coefficients. It does not depend on a covariate's origin or unit."""
-    labels = [problem.labels[position] for position in problem.fixed]
-    X, share = problem.design.X[:, problem.fixed], problem.weight / problem.weight.sum()
-    means = share @ X
+    roots, means = zip(*(_block(problem, p) for p in range(len(problem.family.names))), strict=True)
+    return Penalty(block_diag(*roots), np.concatenate(means))
+
+
+def _block(problem: Problem, p: int) -> tuple[Floats, Floats]:
+    """Return the prior's root and mean for one parameter's coefficients."""
+    parameter, share = problem.family.parameters[p], problem.weight / problem.weight.sum()
+    formula = problem.encoder.formulas[parameter.name]
+    reads = {term_name(term): {name for each in term for name in each.columns} for term in formula.terms}
+    own = [i for i in problem.fixed if problem.labels[i].parameter == parameter.name]
+    X, has_intercept = problem.design.X[:, own], () in formula.terms
     low, high = X.min(axis=0), X.max(axis=0)
-    two_valued = np.all((low == X) | (high == X), axis=0)
-    units = np.where(two_valued, high - low, np.sqrt(share @ (X - means) ** 2))
-    root, mean = np.diag(units / _EFFECT_SD), np.zeros(len(labels))
-    for p, parameter in enumerate(problem.family.parameters):
-        own = np.flatnonzero([label.parameter == parameter.name for label in labels])
-        if len(own) and labels[own[0]].name == "Intercept":
-            root[own[0], own] = means[own] / _LEVEL_SD[parameter.role]
-            mean[own[0]] = -(share @ problem.design.offsets[p]) / _LEVEL_SD[parameter.role]
+    indicator = np.all((low == X) | (high == X), axis=0)
+    margins = _margins([reads[problem.labels[i].term] for i in own], indicator, has_intercept)
+    to_net, spreads = _net_of(X * np.sqrt(share)[:, None], margins)
+    units = np.where(indicator & (high > low), high - low, spreads)
+    sds, mean = np.full(len(own), _EFFECT_SD if has_intercept else _NO_INTERCEPT_SD), np.zeros(len(own))
+    if has_intercept:
+        sds[0], mean[0] = _LEVEL_SD[parameter.role], -(share @ problem.design.offsets[p])
+    return (units / sds)[:, None] * to_net, mean / sds
+
+
+def _margins(reads: list[set[str]], indicator: Bools, has_intercept: bool) -> dict[int, list[int]]:
+    """Return for each column, the indicators first, the columns that a change of origin would mix into it.
+
+    Counting years from 2020 in place of 0 adds multiples of sex to year:sex, and of year to year^2. Left in,
+    they would make those columns vary hugely, and a prior of one SD's effect pin their coefficients at 0.
+    """
+    margins: dict[int, list[int]] = {}
+    for j in np.argsort(~indicator, kind="stable").tolist():
+        if indicator[j]:
+            margins[j] = [0] if has_intercept and j else []
         else:
-            root[own, own] = np.where(units[own] > 0, units[own], np.abs(means[own])) / _NO_INTERCEPT_SD
-    return Penalty(root, mean)
+            # Without an intercept, the indicators stand in for it.
+            margins[j] = [k for k in margins if reads[k] <= reads[j] or (indicator[k] and not has_intercept)]
+    return margins
+
+
+def _net_of(X: Floats, margins: dict[int, list[int]]) -> tuple[Floats, Floats]:
+    """Regress each column on its margins. Return the map to the residuals' coefficients, and their lengths."""
+    net: Any = np.linalg.qr(X, mode="r")
+    to_net, lengths = np.eye(X.shape[1]), np.ones(X.shape[1])
+    for j, others in margins.items():
+        to_net[others, j] = np.linalg.lstsq(net[:, others] / lengths[others], net[:, j])[0] / lengths[others]
+        net[:, j] -= net[:, others] @ to_net[others, j]
+        lengths[j] = np.linalg.norm(net[:, j])
+    return to_net, lengths

@@ -5,6 +5,10 @@ from scipy import special, stats
 
 from aestan import InputError, Sampler
 from aestan.counts import TRUE_EFFECTS, CountModel, compare, simulate_counts
+from aestan.counts.pilot import sampling_data
+from aestan.counts.priors import fixed_prior
+from aestan.counts.program import PROGRAM
+from aestan.engine import sample
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +34,47 @@ def test_the_truth_is_recovered(family):
         assert abs(found.loc[name, "estimate"] - truth) < 3.5 * found.loc[name, "se"], name
     assert found["se"].tolist() == pytest.approx(maximum.summary()["se"].tolist(), rel=0.15)
     assert fit.aic == pytest.approx(maximum.aic)
+
+
+@pytest.mark.parametrize("right", ["year * sex", "year + I(year^2)", "0 + year + sex", "sex / year"])
+def test_the_priors_are_weak_whatever_a_covariates_origin(right):
+    random = np.random.default_rng(2)
+    rows = pd.DataFrame({"year": random.integers(2015, 2024, 1500), "sex": random.choice(["F", "M"], 1500)})
+    since = rows["year"] - 2019
+    rows["y"] = random.poisson(np.exp(1 + 0.1 * since * (rows["sex"] == "M") - 0.02 * since**2))
+    model = CountModel(f"y ~ {right}", family="PO")
+
+    sampled, maximum = model.fit(rows, "nuts", seed=1).summary(), model.fit(rows).summary()
+
+    assert (np.abs(sampled["estimate"] - maximum["estimate"]) < 0.2 * maximum["se"]).all()
+    assert sampled["se"].tolist() == pytest.approx(maximum["se"].tolist(), rel=0.1)
+
+
+def test_the_prior_is_the_one_that_the_model_prints(rows):
+    model = CountModel("aec ~ age + vaccine", "~ 0 + sex", family="NBI")
+    root = fixed_prior(model.problem(model.observe(rows))).root
+    covariance = np.linalg.inv(root.T @ root)
+    means = np.r_[1, rows["age"].mean(), pd.get_dummies(rows["vaccine"]).mean()[1:], 0, 0]
+
+    assert np.sqrt(means @ covariance @ means) == pytest.approx(5)
+    assert np.sqrt(np.diag(covariance)[1:]) == pytest.approx(
+        [2.5 / rows["age"].std(ddof=0), *[2.5] * 3, 10, 10]
+    )
+
+
+@pytest.mark.parametrize("family", ["NBI", "ZTNBI", "ZANBI"])
+def test_the_negative_binomial_kernel_is_the_likelihood_less_a_constant(family):
+    rows = simulate_counts(300, zeros=0.2 * (family != "ZTNBI"), drugs=5, seed=3)
+    nu = "~ age" if family == "ZANBI" else None
+    model = CountModel("aec ~ age", "~ sex + random(drug) + offset(log(dose))", nu, family, weights="dose")
+    data = sampling_data(model.problem(model.observe(rows)))
+    general = data | {"S": 0, "pooled_y": [], "pooled_weight": [], "pooled_pattern": []}
+
+    fast, slow = (sample(PROGRAM, each, Sampler(1, 20, 10), seed=1, inits=0.5) for each in (data, general))
+
+    assert data["S"] > 0
+    assert fast["coefficients"] == pytest.approx(slow["coefficients"], abs=1e-4)
+    assert np.ptp(fast.stats["lp"] - slow.stats["lp"]) < 1e-3 < np.ptp(fast.stats["lp"])
 
 
 def test_random_intercepts_match_quadrature():
