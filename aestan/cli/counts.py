@@ -1,12 +1,14 @@
 """``aestan counts``."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import Draws, Out, Seed, split_commas, with_options
+from aestan.cli.options import Draws, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
 from aestan.progress import announce
@@ -30,59 +32,49 @@ _Files = Annotated[
 def counts(
     reading: sources.Reading,
     files: _Files,
-    mu: Annotated[
-        str, typer.Option(metavar="FORMULA", help='The counts and the formula for mu: "aec ~ age + sex".')
-    ],
-    sigma: Annotated[str, typer.Option(metavar="FORMULA", help="The formula for sigma.")] = "~ 1",
-    nu: Annotated[str, typer.Option(metavar="FORMULA", help="The formula for nu.")] = "~ 1",
+    mu: Annotated[str, option('The counts and the formula for mu: "aec ~ age + sex".', "FORMULA")],
+    sigma: Annotated[str, option("The formula for sigma.", "FORMULA")] = "~ 1",
+    nu: Annotated[str, option("The formula for nu.", "FORMULA")] = "~ 1",
     family: Annotated[
-        str, typer.Option(help="A gamlss name, such as ZANBI, ZAPIG, NBI, PO or ZTNBI.")
+        str, option("A gamlss name, such as ZANBI, ZAPIG, NBI, PO or ZTNBI.", "NAME")
     ] = "ZANBI",
-    method: Annotated[
-        str | None,
-        typer.Option(metavar="ml|nuts", help="By default ml, or nuts if there are random intercepts."),
-    ] = None,
-    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="Frequency weights.")] = None,
+    method: Annotated[str | None, option("By default ml, or nuts with random intercepts.", "ml|nuts")] = None,
+    weights: Annotated[str | None, option("Frequency weights.", "COLUMN")] = None,
     reference: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=LEVEL", help="A factor's reference level. Repeatable.")
+        list[str] | None, option("A factor's reference level. Repeatable.", "COLUMN=LEVEL")
     ] = None,
     select: Annotated[
-        str | None, typer.Option(metavar="forward|backward|both", help="Choose among the formulas' terms.")
+        str | None, option("Choose among the formulas' terms.", "forward|backward|both")
     ] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="TERMS", help="With --select: terms that stay in.")
-    ] = None,
+    keep: Annotated[list[str] | None, option("With --select: terms that stay in.", "TERMS")] = None,
     rank_families: Annotated[
-        bool, typer.Option("--rank-families", help="Also fit and rank every family.")
+        bool, option("Also fit and rank every family.", None, "--rank-families")
     ] = False,
     criterion: Annotated[
-        str | None,
-        typer.Option(metavar="aic|bic", help="By default bic for --select and aic for --rank-families."),
+        str | None, option("By default bic for --select and aic for --rank-families.", "aic|bic")
     ] = None,
     draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
 ) -> None:
     """Model counts, such as the number of events in a report."""
-    from dataclasses import replace
-
     from aestan.counts import CountModel
 
     model = CountModel(mu, sigma, nu, family, weights, dict(map(_reference_level, reference or ())))
     nuts = model.uses_nuts(method)
-    for option, given, needs, met in (
+    for flag, given, needs, met in (
         ("--draws", draws is not None, "--method nuts", nuts),
         ("--keep", keep, "--select", select),
         ("--criterion", criterion, "--select or --rank-families", select or rank_families),
     ):
         if given and not met:
-            raise InputError(f"{option} needs {needs}.")
+            raise InputError(f"{flag} needs {needs}.")
     if draws is not None:
         model = replace(model, sampler=replace(model.nuts, draws=draws))
     rows = model.observe(_read(files, reading))
     comparisons = {}
     if select:
-        fit = model.select(rows, select, (criterion or "bic").lower(), keep=split_commas(keep), seed=seed)
+        fit = model.select(rows, select, (criterion or "bic").lower(), keep=_terms(keep or []), seed=seed)
         model, comparisons = fit.model, dict(fit.comparisons)
     if rank_families:
         comparisons["families"] = model.rank_families(rows, criterion=(criterion or "aic").lower())
@@ -91,6 +83,12 @@ def counts(
     fit = replace(fit, comparisons={**fit.comparisons, **comparisons})
     _print(fit)
     write_results(fit, out, "counts", reading.inputs(files), {"reading": reading.given})
+
+
+def _terms(lists: list[str]) -> list[str]:
+    """Split at commas, but not inside a term such as ``poly(age, 2)``."""
+    terms = (term.strip() for text in lists for term in re.split(r",(?![^(]*\))", text))
+    return [term for term in terms if term]
 
 
 def _reference_level(given: str) -> tuple[str, str]:
@@ -123,5 +121,5 @@ def _print(fit: "CountFit") -> None:
     print(
         f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}."
     )
-    for note in fit.notes:
+    for note in (*fit.notes, *fit.ratios.attrs["notes"]):
         announce(note)

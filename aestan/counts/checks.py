@@ -88,16 +88,14 @@ def frequencies(problem: Problem, coefficients: Floats) -> pd.DataFrame:
     cells, least = problem.cells, problem.family.least
     top = min(max(int(quantiles(cells.y, cells.weight, 0.995)), 20), int(cells.y.max()))
     starts = np.arange(least, top + 2, -(-(top + 1) // _MOST_BARS))
-    expected = run_task(Task.FREQUENCY, problem.family, problem.design, coefficients, cells, top=top)[
-        "frequency"
-    ][0]
+    found = run_task(Task.FREQUENCY, problem.family, problem.design, coefficients, cells, top=top)
     observed = np.bincount(np.minimum(cells.y, top + 1), cells.weight, top + 2)
     return pd.DataFrame(
         {
             "count_from": starts,
             "count_to": np.r_[starts[1:] - 1, np.inf],
             "observed": np.add.reduceat(observed, starts).astype(np.int64),
-            "expected": np.add.reduceat(expected, starts),
+            "expected": np.add.reduceat(found["frequency"][0], starts),
         }
     )
 
@@ -135,14 +133,10 @@ def predictive_checks(fit: CountFit, seed: int) -> pd.DataFrame:
 
 def cross_validate(fit: CountFit) -> Loo:
     problem, draws = fit.problem, _draws(fit, 1000)
-    parts = [
-        loo(
-            ask(Task.LOG_PMF, problem.family, problem.design.part(part), draws, problem.cells.part(part))[
-                None
-            ]
-        )
-        for part in in_parts(len(problem.design), len(draws))
-    ]
+    parts = []
+    for part in in_parts(len(problem.design), len(draws)):
+        log_p = ask(Task.LOG_PMF, problem.family, problem.design.part(part), draws, problem.cells.part(part))
+        parts.append(loo(log_p[None]))
     pointwise = np.concatenate([part.pointwise for part in parts])
     pareto_k = np.concatenate([part.pareto_k for part in parts])
     return Loo(pointwise[problem.row_cell], pareto_k[problem.row_cell], problem.observations.weight)

@@ -9,7 +9,8 @@ from aestan.arrays import Floats, Ints
 from aestan.counts.observations import EVENTS_PER_REPORT, CountData, Observations, observe
 from aestan.counts.values import level_text
 
-_OUTLIER, _EXTREME = 1.5, 3.0
+# Fences, in interquartile ranges beyond the quartiles.
+OUTLIER, _EXTREME = 1.5, 3.0
 
 
 def describe_counts(
@@ -32,7 +33,11 @@ def describe_counts(
 def find_outliers(
     data: CountData, column: str = EVENTS_PER_REPORT, weights: str | None = None
 ) -> pd.DataFrame:
-    """Return the box-plot outliers: each one's ``row`` (from 0), ``count`` and whether it is ``extreme``."""
+    """Return the box-plot outliers: each one's ``row``, ``count`` and whether it is ``extreme``.
+
+    ``row`` is the label in a DataFrame's index, or else the position from 0. The arguments are those of
+    `describe_counts`.
+    """
     rows = observe(data, column, [], weights)
     outlier, extreme = _beyond_fences(rows.y, quantiles(rows.y, rows.weight, [0.25, 0.75]))
     table = pd.DataFrame({"row": rows.frame.index, "count": rows.y, "extreme": extreme})
@@ -45,13 +50,8 @@ def describe(observations: Observations, columns: list[str]) -> pd.DataFrame:
     for column in columns:
         codes, levels = pd.factorize(observations.frame[column], sort=True)
         for code, members in pd.Series(codes).groupby(codes).indices.items():
-            rows.append(
-                {
-                    "covariate": column,
-                    "group": level_text(levels[code]),
-                    **_summary(y[members], weight[members]),
-                }
-            )
+            summary = _summary(y[members], weight[members])
+            rows.append({"covariate": column, "group": level_text(levels[code]), **summary})
     table = pd.DataFrame(rows)
     table.attrs["notes"] = observations.notes
     return table
@@ -67,7 +67,7 @@ def quantiles(y: Ints, weight: Floats, levels: Any) -> Floats:
 
 def _beyond_fences(y: Ints, quartiles: Floats) -> tuple[Any, Any]:
     beyond, spread = np.maximum(quartiles[0] - y, y - quartiles[1]), quartiles[1] - quartiles[0]
-    return beyond > _OUTLIER * spread, beyond > _EXTREME * spread
+    return beyond > OUTLIER * spread, beyond > _EXTREME * spread
 
 
 def _summary(y: Ints, weight: Floats) -> dict[str, Any]:

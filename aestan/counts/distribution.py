@@ -15,6 +15,8 @@ from aestan.engine import resolve_seed
 from aestan.errors import InputError
 
 _NO_SHIFT = np.zeros(1)
+# Stan's data must be finite, and these log odds give a probability of exactly 0.
+_LOG_ODDS_OF_NEVER = -800.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class CountDistribution:
             raise InputError(f"{family.name} takes {', '.join(family.names)}; got {', '.join(given)}.")
         linked = [_linked(each, getattr(self, each.name), family) for each in family.parameters]
         object.__setattr__(self, "_family", family)
-        object.__setattr__(self, "_predictors", np.array(np.broadcast_arrays(*linked)))
+        object.__setattr__(self, "_predictors", np.array(_broadcast(*linked)))
 
     def log_pmf(self, y: ArrayLike) -> Floats:
         """Return log P(Y = y)."""
@@ -75,7 +77,13 @@ class CountDistribution:
     def sample(self, size: int | tuple[int, ...] | None = None, seed: int | None = None) -> Ints:
         """Return random counts, by default one for each set of parameters."""
         shape = self._predictors.shape[1:] if size is None else size
-        return self.quantile(np.random.default_rng(resolve_seed(seed)).random(shape)).astype(np.int64)
+        chances = np.random.default_rng(resolve_seed(seed)).random(shape)
+        # Sets of parameters that shared a uniform would give dependent counts.
+        if _broadcast(chances, self._predictors[0])[0].shape != chances.shape:
+            raise InputError(
+                f"size must cover the parameters' shape {self._predictors.shape[1:]}, got {size!r}."
+            )
+        return self.quantile(chances).astype(np.int64)
 
     def moments(self) -> pd.DataFrame:
         """Return ``mean``, ``variance``, ``skewness``, ``excess_kurtosis`` and ``c``, a row for each set.
@@ -89,7 +97,7 @@ class CountDistribution:
     def _ask(self, task: Task, values: Any) -> Floats:
         predictors = self._predictors.reshape(len(self._predictors), -1)
         sets = np.arange(predictors.shape[1]).reshape(self._predictors.shape[1:])
-        pattern, values = np.broadcast_arrays(sets, values)
+        pattern, values = _broadcast(sets, values)
         if not values.size:
             return np.zeros((*values.shape, 3) if task == Task.TAILS else values.shape)
         cells, cell = Cells.collapse(pattern.ravel(), values.ravel(), np.ones(values.size))
@@ -120,17 +128,23 @@ def moment_table(raw: Floats) -> pd.DataFrame:
     )
 
 
+def _broadcast(*arrays: Any) -> tuple[Any, ...]:
+    try:
+        return np.broadcast_arrays(*arrays)
+    except ValueError:
+        shapes = " and ".join(str(np.shape(array)) for array in arrays)
+        raise InputError(f"Parameters and values must broadcast together, got shapes {shapes}.") from None
+
+
 def _linked(parameter: Parameter, given: Any, family: Family) -> Floats:
     values, link = np.asarray(given, dtype=float), parameter.link
-    if parameter.role == "zero":
-        values = np.where(values == 0, 5e-324, values)
-    if (bad := ~((values > link.low) & (values < link.high))).any():
+    no_zeros = (values == 0) & (parameter.role == "zero")
+    if (bad := ~(no_zeros | ((values > link.low) & (values < link.high)))).any():
         raise InputError(
             f"{parameter.name} of {family.name} must lie between {link.low:g} and {link.high:g}, "
             f"got {values[bad][0]:g}."
         )
-    # Log odds this low give a probability of exactly 0.
-    return np.where(values == 5e-324, -800.0, link.apply(values))
+    return np.where(no_zeros, _LOG_ODDS_OF_NEVER, link.apply(values))
 
 
 def _counts(y: ArrayLike) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.counts.formula import special_of
-from aestan.counts.prediction import FEW_VALUES, MOST_LEVELS, groupings, interval, values_of
+from aestan.counts.prediction import FEW_VALUES, MOST_LEVELS, groupings, interval, is_factor, values_of
 from aestan.counts.values import level_text
 from aestan.errors import InputError
 
@@ -22,7 +22,7 @@ def term_effects(fit: CountFit, level: float) -> pd.DataFrame:
     parts = []
     for parameter, column, by in _effects_to_show(fit):
         values: Any = values_of(fit, column)
-        if not isinstance(values[0], str) and len(values) > FEW_VALUES and not _is_factor(fit, column):
+        if len(values) > FEW_VALUES and not is_factor(fit, column):
             values = np.linspace(min(values), max(values), MOST_LEVELS)
         for group in values_of(fit, by) if by else [""]:
             frame = _typical_rows(fit, {column: values[:MOST_LEVELS], **({by: [group]} if by else {})})
@@ -32,16 +32,11 @@ def term_effects(fit: CountFit, level: float) -> pd.DataFrame:
                 continue
             named = {"parameter": parameter, "covariate": column, "by": by, "group": level_text(group)}
             shown = (
-                [level_text(value) for value in frame[column]] if _is_factor(fit, column) else frame[column]
+                [level_text(value) for value in frame[column]] if is_factor(fit, column) else frame[column]
             )
             found = interval(fit, design, parameter, level).columns("estimate")
             parts.append(pd.DataFrame(named | {"value": pd.Series(shown, dtype=object), **found}))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-
-
-def _is_factor(fit: CountFit, column: str) -> bool:
-    values = fit.problem.patterns[column]
-    return values.dtype == "category" or values.nunique() <= 2 or bool(fit.problem.encoder.levels(column))
 
 
 def _effects_to_show(fit: CountFit) -> Iterator[tuple[str, str, str]]:
@@ -61,6 +56,6 @@ def _typical_rows(fit: CountFit, chosen: dict[str, Any]) -> pd.DataFrame:
     columns, rows = {}, max(map(len, chosen.values()))
     for name in fit.problem.encoder.columns:
         totals = pd.Series(weight).groupby(patterns[name], observed=True).sum()
-        typical = totals.idxmax() if _is_factor(fit, name) else (totals.cumsum() >= totals.sum() / 2).idxmax()
+        typical = totals.idxmax() if is_factor(fit, name) else (totals.cumsum() >= totals.sum() / 2).idxmax()
         columns[name] = pd.Series(np.resize(chosen.get(name, [typical]), rows), dtype=patterns[name].dtype)
     return pd.DataFrame(columns)

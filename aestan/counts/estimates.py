@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class Interval:
 
 
 def tail_areas(level: float) -> tuple[float, float]:
-    if not 0 < level < 1:
+    if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
     return (1 - level) / 2, (1 + level) / 2
 
@@ -103,6 +104,14 @@ class Estimates:
         unbounded = np.zeros(len(nothing), bool)
         unbounded[problem.fixed] = idata["likelihood"]["unbounded"].to_numpy()
         return cls(draws.mean(axis=0), nothing, nothing, draws, effective, unbounded)
+
+    def likelihood_and_df(self, idata: xr.DataTree, problem: Problem) -> tuple[float, float]:
+        """Return those of the maximum or, where none was found, of the posterior mean."""
+        found, df = idata["maximum" if self.draws is None else "likelihood"], float(self.effective.sum())
+        if "log_likelihood" in found:
+            return float(found["log_likelihood"].item()), float(found["df"].item()) if "df" in found else df
+        log_p = ask(Task.LOG_PMF, problem.family, problem.design, self.centre, problem.cells)[0]
+        return float(problem.cells.weight @ log_p), df
 
     def some_draws(self, most: int = _MOST_DRAWS) -> Floats:
         """Return draws spread evenly over the chains."""

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from aestan.counts import checks, coefficients, description, effects, plots, prediction
+from aestan.counts import checks, coefficients, description, effects, outputs, plots, prediction
 from aestan.counts.distribution import moment_table
 from aestan.counts.estimates import Estimates
 from aestan.counts.observations import CountData, Observations
-from aestan.counts.page import count_page
-from aestan.counts.priors import PRIORS
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask
 from aestan.counts.residuals import Residuals
 from aestan.engine import Diagnostics, Record, resolve_seed
 from aestan.engine.loo import Loo
-from aestan.errors import InputError
 from aestan.fit import Fit
 
 if TYPE_CHECKING:
@@ -57,6 +53,7 @@ class CountFit(Fit):
 
     @property
     def method(self) -> str:
+        """``"ml"`` or ``"nuts"``."""
         return "nuts" if "posterior" in self.idata.children else "ml"
 
     @property
@@ -66,6 +63,7 @@ class CountFit(Fit):
 
     @cached_property
     def estimates(self) -> Estimates:
+        """The coefficients and their uncertainty, as arrays."""
         return Estimates.read(self.idata, self.problem)
 
     @property
@@ -91,10 +89,12 @@ class CountFit(Fit):
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion, on `df`."""
         return 2 * self.df - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion, on `df` and `n`."""
         return float(np.log(self.n)) * self.df - 2 * self.log_likelihood
 
     @property
@@ -125,7 +125,7 @@ class CountFit(Fit):
         Parameters
         ----------
         data : pandas.DataFrame, path or Reports, optional
-            By default the rows fitted, indexed by their position in the input.
+            By default the rows fitted, under a DataFrame's own index or else by position in the input.
         quantity : {"expected", "mu", "sigma", "nu"}
             It names the first column. The expected count is not mu in a zero-adjusted family.
         """
@@ -158,12 +158,8 @@ class CountFit(Fit):
 
     @cached_property
     def ratios(self) -> pd.DataFrame:
-        """`ratio` for every covariate of up to 12 values that has one."""
-        parts = []
-        for covariate in prediction.groupings(self):
-            with suppress(InputError):
-                parts.append(self.ratio(covariate))
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+        """`ratio` for every covariate of up to 12 values. ``attrs["notes"]`` says why any is left out."""
+        return prediction.all_ratios(self)
 
     def moments(self, data: CountData | None = None) -> pd.DataFrame:
         """Return each row's fitted mean, variance, skewness and excess kurtosis."""
@@ -189,20 +185,20 @@ class CountFit(Fit):
 
     def residuals(self, seed: int | None = None) -> pd.Series[float]:
         """Return randomised quantile residuals, which are standard normal if the model is right."""
-        (values,) = self.randomiser.draws(self.seed_or(seed), 1)
-        return pd.Series(values, index=self.randomiser.index, name="residual")
+        (values,) = self._residuals.draws(self._seed(seed), 1)
+        return pd.Series(values, index=self._residuals.index, name="residual")
 
     def residual_summary(self, repeats: int = 40, seed: int | None = None) -> pd.Series[float]:
         """Return the residuals' four moments and Filliben's coefficient, averaged over randomisations."""
-        return self.randomiser.summary(self.seed_or(seed), repeats)
+        return self._residuals.summary(self._seed(seed), repeats)
 
     def residual_acf(self, repeats: int = 1, seed: int | None = None) -> pd.Series[float]:
         """Return the residuals' autocorrelations in the order of the rows."""
-        return self.randomiser.autocorrelation(self.seed_or(seed), repeats)
+        return self._residuals.autocorrelation(self._seed(seed), repeats)
 
     def predictive_checks(self, seed: int | None = None) -> pd.DataFrame:
         """Compare statistics of the counts with those of posterior replicates. Needs NUTS."""
-        return checks.predictive_checks(self, self.seed_or(seed))
+        return checks.predictive_checks(self, self._seed(seed))
 
     def loo(self) -> Loo:
         """Return leave-one-out cross-validation, with ``elpd``, ``se`` and ``unreliable``. Needs NUTS."""
@@ -214,11 +210,11 @@ class CountFit(Fit):
 
     def plot_residuals(self, repeats: int = 40, seed: int | None = None) -> Any:
         """Plot the residuals' autocorrelation, density, Q-Q plot and worm plot; return the four axes."""
-        return plots.residual_panels(self.randomiser, self.seed_or(seed), repeats, self.model.weights is None)
+        return plots.residual_panels(self._residuals, self._seed(seed), repeats, self.model.weights is None)
 
     def plot_worm(self, repeats: int = 40, seed: int | None = None, ax: Axes | None = None) -> Axes:
         """Plot the detrended Q-Q plot, averaged over randomisations."""
-        return plots.worm(self.randomiser.worm(self.seed_or(seed), repeats), ax)
+        return plots.worm(self._residuals.worm(self._seed(seed), repeats), ax)
 
     def plot_terms(self) -> Any:
         """Plot `term_effects`, a panel for each parameter and covariate; return the axes."""
@@ -232,40 +228,14 @@ class CountFit(Fit):
         """Plot boxes of the raw counts in each group of `describe`."""
         return plots.count_boxes(self.describe(), self.model.response, ax)
 
-    @cached_property
-    def randomiser(self) -> Residuals:
-        return Residuals.of(self.problem, self.estimates.centre)
-
-    def seed_or(self, seed: int | None) -> int:
-        return int(self.idata.attrs["seed"]) if seed is None else resolve_seed(seed)
-
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = {"summary": self.summary(), "terms": self.terms(), "ratios": self.ratios, **self.comparisons}
-        tables["random_effects"] = self.random_effects()
-        merged = [(name, *pair) for name, groups in self.model.merged.items() for pair in groups.items()]
-        tables["merged_levels"] = pd.DataFrame(merged, columns=["factor", "level", "group"])
-        return {name: table for name, table in tables.items() if len(table)}
+        return outputs.tables(self)
 
     def facts(self) -> dict[str, Any]:
-        rows, unfitted = self.observations, len(self.problem.unfitted)
-        facts = {
-            "family": self.model.family,
-            "family_fitted": self.problem.family.name,
-            "formulas": {name: str(formula) for name, formula in self.model.formulas.items()},
-            **{"weights": self.model.weights, "reference": dict(self.model.reference), "method": self.method},
-            **{"rows_read": rows.rows_read, "rows_missing": rows.rows_missing, "rows_used": len(rows.y)},
-            **{name: getattr(self, name) for name in ("n", "log_likelihood", "df", "aic", "bic", "df_free")},
-            "aic_free": self.aic - 2 * unfitted,
-            "bic_free": self.bic - float(np.log(self.n)) * unfitted,
-            "notes": self.notes,
-        }
-        if self.method == "nuts":
-            facts |= {"priors": PRIORS, "sampler": asdict(self.model.nuts)}
-            facts["loo"] = {name: getattr(self.loo(), name) for name in ("elpd", "se", "unreliable")}
-        return facts
+        return outputs.facts(self)
 
     def page(self) -> Page:
-        return count_page(self)
+        return outputs.page(self)
 
     def to_record(self) -> Record:
         settings, tables = self.observations.to_plain()
@@ -289,10 +259,11 @@ class CountFit(Fit):
 
     @cached_property
     def _likelihood(self) -> tuple[float, float]:
-        problem, estimates = self.problem, self.estimates
-        if self.method == "ml":
-            return float(self.idata["maximum"]["log_likelihood"].item()), float(estimates.effective.sum())
-        if "df" in (alone := self.idata["likelihood"]).data_vars:
-            return float(alone["log_likelihood"].item()), float(alone["df"].item())
-        log_p = ask(Task.LOG_PMF, problem.family, problem.design, estimates.centre, problem.cells)[0]
-        return float(problem.cells.weight @ log_p), float(estimates.effective.sum())
+        return self.estimates.likelihood_and_df(self.idata, self.problem)
+
+    @cached_property
+    def _residuals(self) -> Residuals:
+        return Residuals.of(self.problem, self.estimates.centre)
+
+    def _seed(self, seed: int | None) -> int:
+        return int(self.idata.attrs["seed"]) if seed is None else resolve_seed(seed)

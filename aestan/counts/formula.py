@@ -1,7 +1,7 @@
 """R's formula notation, parsed into terms. Nothing in a formula is ever run as code."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Self
 
@@ -36,6 +36,8 @@ class Formula:
 
     response: Variable | None
     terms: tuple[Term, ...]
+    # Why the text is unfit for a new fit. It still parses, since a saved fit may hold it.
+    unclear: str | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         right = [":".join(variable.text for variable in term) for term in self.terms if term]
@@ -69,10 +71,25 @@ def parse_formula(text: str) -> Formula:
             raise InputError(
                 "the left of ~ must be one column of counts (put a name with spaces in `backticks`)"
             )
-        terms = _Parser(right).whole()
+        parser = _Parser(right)
+        terms = parser.whole()
     except InputError as error:
         raise InputError(f"In the formula {text!r}: {error}.") from None
-    return Formula(parse_variable(tuple(left)) if left else None, ()).with_terms(terms)
+    unclear = parser.unclear or next(filter(None, map(_unclear_grouping, terms)), None)
+    return Formula(parse_variable(tuple(left)) if left else None, (), unclear).with_terms(terms)
+
+
+def _unclear_grouping(term: Term) -> str | None:
+    """In R's mixed models ``(1 | site/id)`` nests groups. Here it would divide their numbers."""
+    if special_of(term) != "random":
+        return None
+    (group,) = term[0].tree.arguments
+    if group.value in ("Div", "Mult", "Add") and {each.kind for each in group.arguments} == {"column"}:
+        return (
+            f"{term[0].text} would do arithmetic on the groups' labels. For nested or crossed groups, "
+            "give each grouping a column and a term of its own"
+        )
+    return None
 
 
 def _union(terms: Iterable[Term]) -> list[Term]:
@@ -99,6 +116,7 @@ class _Parser:
     def __init__(self, tokens: list[str]) -> None:
         self.tokens = tokens
         self.depth = 0
+        self.unclear: str | None = None
 
     def whole(self) -> list[Term]:
         terms = self.sum([()])
@@ -114,6 +132,8 @@ class _Parser:
         while True:
             none = self.take("0")
             other: list[Term] = [()] if none else self.product()
+            if self.depth and (none or (sign == "-" and () in other)):
+                self.unclear = "programs differ on 0 or - 1 inside brackets, so write it outside them"
             if (sign == "+") != bool(none):
                 terms = _union(terms + other)
             else:

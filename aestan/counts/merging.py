@@ -61,9 +61,8 @@ def merge_levels(model: CountModel, rows: Observations) -> tuple[CountModel, dic
             best = min(tried, key=_rank)
             plain = best.model
             tables.append(pd.DataFrame(_row(variable, candidate, best) for candidate in tried))
-    return replace(model, merged=plain.merged), {
-        "merging": pd.concat(tables, ignore_index=True)
-    } if tables else {}
+    comparisons = {"merging": pd.concat(tables, ignore_index=True)} if tables else {}
+    return replace(model, merged=plain.merged), comparisons
 
 
 def _factor(model: CountModel, frame: pd.DataFrame, variable: Variable) -> Factor:

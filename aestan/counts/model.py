@@ -24,7 +24,7 @@ from aestan.counts.search import optimiser_options
 from aestan.counts.values import level_text
 from aestan.engine import Sampler, export, resolve_seed, single_threaded
 from aestan.errors import InputError, suggest
-from aestan.files import StrPath
+from aestan.files import StrPath, write_csv
 
 _CONSTANT = "~ 1"
 
@@ -61,20 +61,23 @@ class CountModel:
     merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
+        for name in ("mu", "sigma", "nu"):
+            if not isinstance(text := getattr(self, name), str) and (name == "mu" or text is not None):
+                raise InputError(f"{name} must be a formula in quotes, got {text!r}.")
+        if not isinstance(self.sampler, Sampler | None):
+            raise InputError(f"sampler must be an aestan.Sampler, got {self.sampler!r}.")
         object.__setattr__(self, "family", self.distribution.name)
-        object.__setattr__(
-            self, "reference", {k: level_text(v) for k, v in dict(self.reference or {}).items()}
-        )
+        reference = {column: level_text(level) for column, level in dict(self.reference or {}).items()}
+        object.__setattr__(self, "reference", reference)
+        response = self.response
         for name in ("sigma", "nu"):
             object.__setattr__(self, name, getattr(self, name) or _CONSTANT)
             formula = parse_formula(getattr(self, name))
-            if formula.response is not None and formula.response.label != self.response:
+            if formula.response is not None and formula.response.label != response:
                 raise InputError(f"The formula for {name} takes no left-hand side: write it as '~ x'.")
             if name not in self.formulas and formula.terms != ((),):
                 has = ", ".join(f"{each.name} ({each.role})" for each in self.distribution.parameters)
                 raise InputError(f"{self.family} has no {name}. Its parameters are {has}.")
-        if self.response in self.columns:
-            raise InputError(f"{self.response} is the count, so it cannot also be a covariate.")
         for column in self.reference:
             if column not in self.columns:
                 raise InputError(
@@ -84,6 +87,7 @@ class CountModel:
 
     @cached_property
     def distribution(self) -> Family:
+        """The family, with its parameters and their links."""
         return find_family(self.family)
 
     @cached_property
@@ -93,6 +97,7 @@ class CountModel:
 
     @property
     def response(self) -> str:
+        """The column of counts."""
         response = self.formulas["mu"].response
         if response is None:
             raise InputError(f"The formula for mu must name the counts, as in 'aec ~ age'; got {self.mu!r}.")
@@ -105,6 +110,7 @@ class CountModel:
 
     @property
     def has_random_intercepts(self) -> bool:
+        """Whether a formula holds ``random()``."""
         return any(formula.special("random") for formula in self.formulas.values())
 
     @property
@@ -121,9 +127,8 @@ class CountModel:
 
     def __str__(self) -> str:
         heading = f"{self.response} ~ {self.family} ({self.distribution.title})"
-        return "\n  ".join([heading, *self.equations()]) + "\n  ".join(
-            ["\nPriors, under NUTS only:", *PRIORS]
-        )
+        model = "\n  ".join([heading, *self.equations()])
+        return "\n  ".join([f"{model}\nPriors, under NUTS only:", *PRIORS])
 
     def fit(
         self, data: CountData | Observations, method: str | None = None, seed: int | None = None
@@ -198,7 +203,6 @@ class CountModel:
         is fixed at its estimate. The data hold a first fit's whitening, so this needs CmdStan.
         """
         from aestan.counts.pilot import sampling_data, stan_order
-        from aestan.files import write_csv
 
         with single_threaded():
             observations = self.observe(data)
@@ -216,6 +220,9 @@ class CountModel:
 
     def observe(self, data: CountData | Observations) -> Observations:
         """Return the rows that are complete for this model. Fit smaller models to them to compare fairly."""
+        for name, formula in self.formulas.items():
+            if formula.unclear:
+                raise InputError(f"In the formula {getattr(self, name)!r}: {formula.unclear}.")
         if not isinstance(data, Observations):
             return observe(data, self.response, self.columns, self.weights)
         if absent := [name for name in self.columns if name not in data.frame]:
@@ -225,6 +232,7 @@ class CountModel:
         return data
 
     def problem(self, observations: Observations, memory: dict[str, Any] | None = None) -> Problem:
+        """Return the design of some rows. ``memory`` holds a saved fit's levels, centres and knots."""
         return Problem.build(
             self.distribution, self.formulas, observations, self.reference, self.merged, memory or {}
         )
@@ -246,13 +254,16 @@ class CountModel:
         )
 
     def settings(self) -> dict[str, Any]:
+        """Return the model as plain data, for `from_settings`."""
         return asdict(self)
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """Rebuild a model from `settings`."""
         return cls(**{**settings, "sampler": settings["sampler"] and Sampler(**settings["sampler"])})
 
     def uses_nuts(self, method: str | None) -> bool:
+        """Whether `fit` samples under this ``method``, which is checked."""
         if method is not None and str(method).lower() not in ("ml", "nuts"):
             raise InputError(f"method must be 'ml' or 'nuts', got {method!r}.")
         nuts = self.has_random_intercepts if method is None else method.lower() == "nuts"

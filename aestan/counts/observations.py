@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from aestan.data.reports import Reports, read_reports
 from aestan.data.table import Source, Table, read_table
 from aestan.data.text import counted, header_key
 from aestan.data.tidy import ALIASES
+from aestan.data.values import known_sex
 from aestan.errors import InputError
 
 CountData = Source | Reports | Table
@@ -34,7 +36,7 @@ class Observations:
     Attributes
     ----------
     frame : pandas.DataFrame
-        Covariates as floats or categories, indexed by each row's position in the input.
+        Covariates as floats or categories, under a DataFrame's own index or else by position in the input.
     y, weight : array
         Each row's count, and how many observations it stands for.
     response, weights : str
@@ -61,7 +63,10 @@ class Observations:
         return bool((self.y == 0).any())
 
     def same_rows(self, other: "Observations") -> bool:
-        pairs = (self.frame.index, other.frame.index), (self.y, other.y), (self.weight, other.weight)
+        """Whether both hold the same counts and, if either set rows aside, the same rows of their input."""
+        pairs: list[tuple[Any, Any]] = [(self.y, other.y), (self.weight, other.weight)]
+        if len(self.y) < max(self.rows_read, other.rows_read):
+            pairs.append((self.frame.index, other.frame.index))
         return all(np.array_equal(*pair) for pair in pairs)
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
@@ -98,6 +103,8 @@ def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
 
 def as_table(data: CountData, columns: Sequence[str], response: str | None = None) -> Table:
     """Return a table of counts. Reports, in any layout, give a row a report with its count in ``aec``."""
+    if not isinstance(data, str | PathLike | pd.DataFrame | Reports | Table):
+        raise InputError(f"data must be a DataFrame, a path or Reports, got a {type(data).__name__}.")
     if not isinstance(data, Reports):
         table = data if isinstance(data, Table) else read_table(data, optional=columns)
         if response is None or response in table or header_key(response) != EVENTS_PER_REPORT:
@@ -130,37 +137,37 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
             f"write {EVENTS_PER_REPORT} on the left of the formula."
         )
     y = _whole_numbers(table, response, LARGEST_COUNT)
+    if any(table.find(name) == table.find(response) for name in columns):
+        raise InputError(f"{response} is the count, so it cannot also be a covariate.")
     weight = _whole_numbers(table, weights, _LARGEST_TOTAL_WEIGHT) if weights else np.ones(len(y))
     saved = not isinstance(data, pd.DataFrame)
-    frame = pd.DataFrame(
-        {name: _covariate(table, name, saved) for name in columns}, index=pd.RangeIndex(len(y))
-    )
+    frame = pd.DataFrame({name: _covariate(table, name, saved) for name in columns}, _row_labels(data, table))
     gaps = {response: np.isnan(y), **{name: frame[name].isna().to_numpy() for name in columns}}
     gaps |= {weights: np.isnan(weight)} if weights else {}
     missing = np.any(list(gaps.values()), axis=0)
-    by_column = ", ".join(f"{name} {gap.sum():,}" for name, gap in gaps.items() if gap.any())
-    notes = list(table.notes)
+    unweighted = ~missing & (weight == 0)
+    kept, notes = ~(missing | unweighted), list(table.notes)
     if missing.any():
-        notes.append(
-            f"Set aside {counted(missing.sum(), 'row')} of {len(y):,} with a missing value ({by_column})."
-        )
-    if (unweighted := ~missing & (weight == 0)).any():
+        by_column = ", ".join(f"{name} {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+        rows = counted(missing.sum(), "row")
+        notes.append(f"Set aside {rows} of {len(y):,} with a missing value ({by_column}).")
+    if unweighted.any():
         notes.append(f"Set aside {counted(unweighted.sum(), 'row')} of weight 0.")
-    kept = ~(missing | unweighted)
     if not kept.any():
         raise InputError(f"{table.name} has no complete row. {notes[-1] if notes else ''}".strip())
     if weight[kept].sum() > _LARGEST_TOTAL_WEIGHT:
         raise InputError(f"The weights in {weights!r} sum to more than {_LARGEST_TOTAL_WEIGHT:,}, the limit.")
-    return Observations(
-        frame[kept],
-        y[kept].astype(np.int64),
-        weight[kept],
-        response,
-        weights,
-        len(y),
-        int(missing.sum()),
-        tuple(notes),
-    )
+    complete = frame[kept], y[kept].astype(np.int64), weight[kept]
+    return Observations(*complete, response, weights, len(y), int(missing.sum()), tuple(notes))
+
+
+def _row_labels(data: CountData, table: Table) -> pd.Index:
+    """Keep a DataFrame's index, so that residuals and predictions line up when assigned to it."""
+    if not isinstance(data, pd.DataFrame) or table.unit != "row":
+        return pd.RangeIndex(len(table))
+    positions = table.frame.index - 1
+    can_be_saved = data.index.inferred_type in ("integer", "floating", "string", "datetime64")
+    return data.index[positions].rename(None) if can_be_saved else positions
 
 
 def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
@@ -170,14 +177,28 @@ def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
     table = as_table(data, list(like.columns))
     table = replace(table, name="the new rows") if isinstance(data, pd.DataFrame) else table
     typed = {}
-    for name, fitted in like.items():
-        column = table.labels(str(name)) if fitted.dtype == "category" else table.numbers(str(name))
-        table.refuse(str(name), column.isna(), "stands where a value is needed to predict")
+    for name in like.columns:
+        column = _labels_like(table, like[name]) if like[name].dtype == "category" else table.numbers(name)
+        table.refuse(name, column.isna(), "stands where a value is needed to predict")
         typed[name] = column.array
-    keeps_index = isinstance(data, pd.DataFrame) and len(data) == len(table)
-    if isinstance(data, pd.DataFrame) and not keeps_index:
+    if not isinstance(data, pd.DataFrame):
+        return pd.DataFrame(typed, index=pd.RangeIndex(len(table)))
+    if len(data) != len(table):
         raise InputError(f"Not all of the new rows can be predicted. {' '.join(table.notes)}")
-    return pd.DataFrame(typed, index=data.index if keeps_index else pd.RangeIndex(len(table)))  # type: ignore[union-attr]
+    return pd.DataFrame(typed, index=data.index)
+
+
+def _labels_like(table: Table, fitted: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Read a factor. The reader joins ``Female`` with ``F`` in a column of sexes, so new rows may use either."""
+    labels, levels = table.labels(str(fitted.name)), fitted.cat.categories
+    if header_key(str(fitted.name)) not in ("sex", "gender"):
+        return labels
+    spelling = {sex: level for level in levels if (sex := known_sex(level))}
+    unseen = {
+        label: spelling.get(known_sex(label) or "", label)
+        for label in labels.cat.categories.difference(levels)
+    }
+    return labels.map(lambda label: unseen.get(label, label)).astype("category")
 
 
 def _whole_numbers(table: Table, name: str, largest: int) -> Floats:

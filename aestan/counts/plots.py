@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from aestan.counts.description import OUTLIER
 from aestan.counts.residuals import Residuals
 from aestan.errors import InputError
 from aestan.report.theme import (
@@ -162,8 +163,8 @@ def count_boxes(described: pd.DataFrame, response: str, ax: Axes | None = None) 
         {
             "label": plain(f"{row['covariate']}: {row['group']}" if row["covariate"] else row["group"]),
             **{"q1": row["q1"], "med": row["median"], "q3": row["q3"], "mean": row["mean"]},
-            "whislo": max(row["min"], np.ceil(row["q1"] - 1.5 * (row["q3"] - row["q1"]))),
-            "whishi": min(row["max"], np.floor(row["q3"] + 1.5 * (row["q3"] - row["q1"]))),
+            "whislo": max(row["min"], np.ceil(row["q1"] - OUTLIER * (row["q3"] - row["q1"]))),
+            "whishi": min(row["max"], np.floor(row["q3"] + OUTLIER * (row["q3"] - row["q1"]))),
         }
         for row in described.to_dict("records")
     ]

@@ -15,7 +15,7 @@ from aestan.counts.formula import special_of
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import CountData, distinct_rows, new_rows
 from aestan.counts.problem import Problem
-from aestan.counts.program import Task, run_task
+from aestan.counts.program import Task, in_parts, run_task
 from aestan.counts.values import find_levels, level_text
 from aestan.errors import InputError, suggest
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 EXPECTED = "expected"
 FEW_VALUES = 12
 MOST_LEVELS = 60
-_LARGEST_POPULATION = 100_000
+_STEP = 1e-5
 
 
 def design_at(fit: CountFit, data: CountData | None) -> tuple[Design, Any, pd.Index]:
@@ -92,53 +92,74 @@ def ratio(
         raise InputError(f"{quantity} of {problem.family.name} may be negative, so it has no ratio.")
     groups = _groups(fit, column, values, reference)
     others, share = _population(problem, column)
-    averages = [
-        _log_average(
-            fit, problem.encoder.encode(_set_to(others, problem.patterns[column], group))[0], share, quantity
-        )
-        for group in groups
-    ]
-    logs = np.array([log for log, _ in averages])
+    rows = (_set_to(others, problem.patterns[column], group) for group in groups)
+    logs, slopes = map(
+        np.array, zip(*(_log_average(fit, each, share, quantity) for each in rows), strict=True)
+    )
     if fit.estimates.draws is None:
-        found, means = (
-            _wald_ratios(fit, logs[:, 0], np.array([slope for _, slope in averages]), level),
-            logs[:, 0],
-        )
+        found = _wald_ratios(fit, logs[:, 0], slopes, level)
     else:
-        found, means = Interval.of_draws(logs[1:] - logs[0], level), np.median(logs, axis=1)
+        found = Interval.of_draws(logs[1:] - logs[0], level)
+    means = np.exp(np.median(logs, axis=1))
     # Levels that the model treats as one have a ratio of exactly 1, which is no estimate.
     lower, upper = np.where(found.lower == found.upper, np.nan, [found.lower, found.upper])
     found = replace(found, lower=lower, upper=upper)
-    named = {quantity: np.exp(means[1:]), f"{quantity}_reference": np.exp(means[0])}
+    named = {quantity: means[1:], f"{quantity}_reference": means[0]}
     ratios = found.transformed(np.exp).columns("ratio" if quantity == EXPECTED else f"{quantity}_ratio")
     labels = [level_text(group) for group in groups]
     return pd.DataFrame({"covariate": column, "group": labels[1:], "reference": labels[0], **named, **ratios})
 
 
+def all_ratios(fit: CountFit) -> pd.DataFrame:
+    """Return the ratios of every grouping. ``attrs["notes"]`` says why any is left out."""
+    parts, notes = [], []
+
+    def add(column: str, values: list[Any]) -> None:
+        try:
+            parts.append(ratio(fit, column, values, None, EXPECTED, 0.95))
+        except InputError as refusal:
+            if len(values) == 2:
+                group, reference = level_text(values[1]), level_text(values[0])
+                notes.append(f"No ratio for {column} {group} against {reference}. {refusal}")
+                return
+            for value in values[1:]:
+                add(column, [values[0], value])
+
+    for column in groupings(fit):
+        add(column, values_of(fit, column))
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    table.attrs["notes"] = tuple(notes)
+    return table
+
+
 def _population(problem: Problem, column: str) -> tuple[pd.DataFrame, Floats]:
-    """Return the distinct rows of the other covariates and their shares, sampled evenly if they are many."""
+    """Return the distinct rows of the other covariates, and their shares of the observations."""
     others, pattern = distinct_rows(problem.patterns[problem.encoder.columns].drop(columns=column))
-    share: Any = np.bincount(pattern, problem.weight) / problem.weight.sum()
-    if len(others) > _LARGEST_POPULATION:
-        share = np.diff(np.rint(np.r_[0, np.cumsum(share)] * _LARGEST_POPULATION)) / _LARGEST_POPULATION
-    return others[share > 0].reset_index(drop=True), share[share > 0]
+    return others, np.bincount(pattern, problem.weight) / problem.weight.sum()
+
+
+def is_factor(fit: CountFit, column: str) -> bool:
+    """Whether a covariate's values are groups rather than points on a scale."""
+    values = fit.problem.patterns[column]
+    return values.dtype == "category" or values.nunique() <= 2 or bool(fit.problem.encoder.levels(column))
 
 
 def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference: Any) -> list[Any]:
     """Return the reference, then the groups to set against it."""
     seen = values_of(fit, column)
-    is_factor = fit.problem.patterns[column].dtype == "category"
-    if values is None and len(seen) > (MOST_LEVELS if is_factor else FEW_VALUES):
+    is_text = fit.problem.patterns[column].dtype == "category"
+    if values is None and len(seen) > (MOST_LEVELS if is_factor(fit, column) else FEW_VALUES):
         raise InputError(f"{column} has {len(seen):,} values. Give those to compare, as values=[..., ...].")
     wanted: list[Any] = seen if values is None else [values] if np.ndim(values) == 0 else list(values)
-    if reference is not None or (len(wanted) == 1 and is_factor):
+    if reference is not None or (len(wanted) == 1 and is_factor(fit, column)):
         wanted = [seen[0] if reference is None else reference, *wanted]
-    try:
-        wanted = (
-            [seen[i] for i in find_levels(wanted, seen, column)] if is_factor else list(map(float, wanted))
-        )
-    except (TypeError, ValueError) as error:
-        raise error if is_factor else InputError(f"{column} holds numbers; got {wanted!r}.") from None
+    if is_text:
+        wanted = [seen[i] for i in find_levels(wanted, seen, column)]
+    else:
+        try:
+            wanted = list(map(float, wanted))
+        except (TypeError, ValueError):
+            raise InputError(f"{column} holds numbers; got {wanted!r}.") from None
     if len(groups := list(dict.fromkeys(wanted))) < 2:
         raise InputError(f"A ratio needs two different values of {column}.")
     return groups
@@ -148,25 +169,35 @@ def _set_to(frame: pd.DataFrame, like: pd.Series[Any], value: Any) -> pd.DataFra
     return frame.assign(**{str(like.name): pd.Series([value], dtype=like.dtype).array.take([0] * len(frame))})
 
 
-def _log_average(fit: CountFit, design: Design, share: Floats, quantity: str) -> tuple[Floats, Floats]:
+def _log_average(fit: CountFit, rows: pd.DataFrame, share: Floats, quantity: str) -> tuple[Floats, Floats]:
     """Return the log of a quantity's average at each draw, or at the maximum with its gradient."""
-    family, estimates = fit.problem.family, fit.estimates
-    draws = estimates.centre[None] if estimates.draws is None else estimates.some_draws()
-    slope = np.zeros(draws.shape[1])
-    if quantity == EXPECTED:
-        task = Task.TOTAL_AND_SLOPES if estimates.draws is None else Task.TOTAL
-        found = run_task(task, family, design, draws, Cells.one_each(share))
-        average, slope = found["total"], found.get("score", slope[None])[0]
-    else:
-        p = family.names.index(quantity)
-        invert = family.parameters[p].link.invert
-        average = np.array([share @ invert(design.offsets[p] + design.change(p, draw)) for draw in draws])
-        eta, block = design.predictors(estimates.centre)[p], design.blocks[p]
-        slope[block] = share * (invert(eta + 1e-5) - invert(eta - 1e-5)) / 2e-5 @ design.X[:, block]
+    draws = fit.estimates.centre[None] if fit.estimates.draws is None else fit.estimates.some_draws()
+    totals = [
+        _total(fit, fit.problem.encoder.encode(rows.iloc[part])[0], share[part], quantity, draws)
+        for part in in_parts(len(rows))
+    ]
+    average, slope = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
     if not np.isfinite(average).all():
-        raise InputError(f"The fitted {family.name} has no finite mean in some rows, so there is no ratio.")
+        family = fit.problem.family.name
+        raise InputError(f"The fitted {family} has no finite mean in some rows, so there is no ratio.")
     average = np.maximum(average, 1e-300)
     return np.log(average), slope / average[0]
+
+
+def _total(
+    fit: CountFit, design: Design, share: Floats, quantity: str, draws: Floats
+) -> tuple[Floats, Floats]:
+    """Return a quantity's weighted sum at each draw and, for a maximum, its gradient."""
+    family, slope = fit.problem.family, np.zeros(draws.shape[1])
+    if quantity == EXPECTED:
+        task = Task.TOTAL_AND_SLOPES if fit.estimates.draws is None else Task.TOTAL
+        found = run_task(task, family, design, draws, Cells.one_each(share))
+        return found["total"], found.get("score", slope[None])[0]
+    p = family.names.index(quantity)
+    invert, block = family.parameters[p].link.invert, design.blocks[p]
+    eta = design.predictors(draws[0])[p]
+    slope[block] = share * (invert(eta + _STEP) - invert(eta - _STEP)) / (2 * _STEP) @ design.X[:, block]
+    return np.array([share @ invert(design.offsets[p] + design.change(p, draw)) for draw in draws]), slope
 
 
 def _wald_ratios(fit: CountFit, logs: Floats, slopes: Floats, level: float) -> Interval:

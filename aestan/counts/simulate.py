@@ -1,5 +1,7 @@
 """Simulated events per report, with known effects."""
 
+from numbers import Integral
+
 import numpy as np
 import pandas as pd
 
@@ -43,15 +45,20 @@ def simulate_counts(
     drugs : int
         If given, add a column ``drug`` with this many levels, a few of them common, each with a normal effect
         on log mu whose SD is ``drug_sd``.
+    seed : int, optional
     """
     if family not in ("ZANBI", "ZAPIG"):
         raise InputError(
             f"family must be ZANBI or ZAPIG, got {family!r}. CountDistribution samples the others."
         )
-    if not (n >= 1 and 0 <= zeros < 1 and 0 <= drugs <= n and 0 <= drug_sd <= 2):
-        raise InputError(
-            "simulate_counts needs n >= 1, 0 <= zeros < 1, 0 <= drugs <= n and 0 <= drug_sd <= 2."
-        )
+    if not (isinstance(n, Integral) and n >= 1):
+        raise InputError(f"n must be a whole number of at least 1, got {n!r}.")
+    if not (isinstance(drugs, Integral) and 0 <= drugs <= n):
+        raise InputError(f"drugs must be a whole number from 0 to n, got {drugs!r}.")
+    if not 0 <= zeros < 1:
+        raise InputError(f"zeros must be at least 0 and below 1, got {zeros!r}.")
+    if not 0 <= drug_sd <= 2:
+        raise InputError(f"drug_sd must be from 0 to 2, got {drug_sd!r}.")
     random = np.random.default_rng(resolve_seed(seed))
     frame = pd.DataFrame(
         {

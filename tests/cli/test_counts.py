@@ -38,16 +38,34 @@ def test_the_results_are_those_of_the_model(cli, rows, table, tmp_path):
 
 
 def test_selection_ranking_and_nuts_combine(cli, table, tmp_path):
-    options = ["--select", "forward", "--keep", "sex", "--rank-families", "--method", "nuts", "--draws", 300]
+    options = [
+        "--select",
+        "forward",
+        "--keep",
+        "sex,poly(age, 2)",
+        "--rank-families",
+        "--method",
+        "nuts",
+        "--draws",
+        300,
+    ]
 
     result = cli(
-        "counts", table, "--mu", "aec ~ sex + dose", *options, "--seed", 1, "--out", tmp_path / "out"
+        "counts",
+        table,
+        "--mu",
+        "aec ~ sex + poly(age, 2) + dose",
+        *options,
+        "--seed",
+        1,
+        "--out",
+        tmp_path / "out",
     )
 
     fit = aestan.load(tmp_path / "out/fit.nc")
     assert result.status == 0
     assert (fit.model.mu, fit.method, list(fit.comparisons)) == (
-        "aec ~ sex",
+        "aec ~ sex + poly(age, 2)",
         "nuts",
         ["selection", "families"],
     )

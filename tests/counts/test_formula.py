@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,6 +95,40 @@ def test_factors_are_coded_as_in_r(right, names):
     assert " ".join(design(right)) == names
 
 
+LIKE_R = """
+    a*b*x; (a + b + x)^2; (a + b + k)^3 - a:b:k; a/b/x; (a + b)/x; a/(b + x); a*b - a; a:b; a:b:x; x:z + a
+    0 + a*b; 0 + x + a:x; 0 + a:b; x - 1 + a + b; a + a:b + b:x; a - 0; (1 + a)*x; a + b - b; a*factor(k)
+    poly(x, 3)*b; scale(x):a; log(z)*sqrt(x); I(x > 5)*a; factor(x > 5)/z; I(-x^2); I(2^-z)
+    I(!x > 5 & z < 3 | k == 1); I(a != "p"); pmax(x, z) + offset(z)
+"""
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_designs_are_those_of_r(tmp_path):
+    random, n = np.random.default_rng(0), 120
+    columns = {
+        "a": list("pqr"),
+        "b": list("uv"),
+        "k": [1, 2, 3],
+        "x": np.linspace(2, 8),
+        "z": np.linspace(1, 5),
+    }
+    frame = pd.DataFrame({"y": 1, **{name: random.choice(values, n) for name, values in columns.items()}})
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    formulas = [text.strip() for line in LIKE_R.strip().splitlines() for text in line.split(";")]
+    (tmp_path / "formulas.txt").write_text("".join(f"~ {text}\n" for text in formulas))
+    script = """options(digits = 15); rows <- read.csv("rows.csv")
+        for (text in readLines("formulas.txt")) cat(model.matrix(as.formula(text), rows), "\\n")"""
+
+    printed = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, check=True).stdout
+
+    for text, line in zip(formulas, printed.splitlines(), strict=True):
+        ours, theirs = design(text, frame).to_numpy(), np.array(line.split(), float).reshape(-1, n).T
+        # R keeps collinear columns, and orders an interaction's columns differently.
+        assert ours.shape[1] == np.linalg.matrix_rank(ours) == np.linalg.matrix_rank(theirs), text
+        assert np.abs(ours[:, :, None] - theirs[:, None]).max(axis=0).min(axis=1).max() < 1e-9, text
+
+
 def test_the_reference_follows_the_option_or_the_categories():
     ordered = FRAME.assign(a=pd.Categorical(FRAME["a"], ["unused", "r", "q", "p"]))
 
@@ -134,6 +171,10 @@ def test_polynomials_are_orthonormal():
         ("pb(class)", "at least 4 distinct"),
         ("bodymas", "no column 'bodymas'.*body.mass"),
         ("y", "cannot also be a covariate"),
+        ("Y", "cannot also be a covariate"),
+        ("(1 | class/x)", "arithmetic on the groups' labels"),
+        ("(0 + x)", "inside brackets"),
+        ("a * (b - 1)", "inside brackets"),
     ],
 )
 def test_terms_that_the_rows_cannot_give_are_refused(right, message):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import aestan
-from aestan.counts import CountModel, page, simulate_counts
+from aestan.counts import CountModel, outputs, simulate_counts
 from aestan.engine.store import read_record, write_record
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "counts.nc"
@@ -67,7 +67,7 @@ def test_labels_stay_text_in_the_report(rows, tmp_path):
 
 
 def test_a_large_table_is_checked_on_a_sample(rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_MOST_OBSERVATIONS", 150)
+    monkeypatch.setattr(outputs, "_MOST_OBSERVATIONS", 150)
     fit = CountModel("aec ~ age").fit(rows, seed=1)
 
     sample = fit.page().context["sample"]

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
-from aestan import InputError
+from aestan import InputError, load
 from aestan.counts import (
     CountDistribution,
     CountModel,
     describe_counts,
     find_outliers,
-    prediction,
+    program,
     simulate_counts,
 )
 
@@ -85,15 +85,53 @@ def test_ratios_take_a_reference_or_values(fit):
         fit.ratio("age")
 
 
-def test_standardising_over_an_even_sample_changes_little(fit, monkeypatch):
-    exact = fit.ratio("sex")
-    monkeypatch.setattr(prediction, "_LARGEST_POPULATION", 300)
+@pytest.mark.parametrize("quantity", ["expected", "mu"])
+def test_a_ratio_averages_over_every_row_however_many_runs_it_takes(fit, rows, monkeypatch, quantity):
+    whole = fit.ratio("sex", quantity=quantity)
+    monkeypatch.setattr(program, "_PATTERNS_A_RUN", 100)
 
-    sampled = fit.ratio("sex")
+    in_parts = fit.ratio("sex", quantity=quantity)
 
-    # Expected counts vary by 18% between rows, so a mean of 300 has an error of 1%; most cancels in a ratio.
-    assert sampled["expected"][0] == pytest.approx(exact["expected"][0], rel=0.03)
-    assert sampled["ratio"][0] == pytest.approx(exact["ratio"][0], rel=0.002)
+    pd.testing.assert_frame_equal(in_parts, whole, rtol=1e-9)
+    assert whole[quantity][0] == pytest.approx(fit.predict(rows.assign(sex="M"), quantity)[quantity].mean())
+
+
+def test_a_ratio_that_cannot_be_had_is_named_and_the_others_are_kept(rows, tmp_path):
+    fit = CountModel("aec ~ sex * vaccine").fit(rows.query("sex == 'F' or vaccine != 'D'"), seed=1)
+
+    assert fit.ratios["group"].tolist() == ["B", "C"]
+    assert "No ratio for vaccine D against A" in fit.report(tmp_path / "report.html").read_text()
+
+
+def test_one_level_of_a_numbered_factor_is_set_against_the_reference(rows):
+    fit = CountModel("aec ~ C(dose, 2)").fit(rows)
+
+    assert fit.ratio("dose", [3])[["group", "reference"]].to_numpy().tolist() == [["3", "2"]]
+
+
+@pytest.mark.parametrize("label", [int, "report {}".format])
+def test_results_line_up_with_a_filtered_table(rows, tmp_path, label):
+    some = rows[rows["age"] > 60].rename(index=label).astype({"aec": float})
+    some.loc[some.index[0]], some.loc[some.index[1], "aec"] = None, None
+
+    fit = load(CountModel("aec ~ age").fit(some, seed=1).save(tmp_path / "fit.nc"))
+
+    pd.testing.assert_frame_equal(fit.predict(), fit.predict(some[2:]))
+    assert some["aec"].corr(fit.residuals()) > 0.9
+    outliers = find_outliers(some)
+    assert some.loc[outliers["row"], "aec"].tolist() == outliers["count"].tolist() != []
+
+
+def test_new_rows_may_spell_a_sex_as_the_fitted_ones_did(rows):
+    mixed = rows.assign(sex=rows["sex"].mask((rows["sex"] == "F") & (rows.index < 50), "Female"))
+    fit = CountModel("aec ~ sex").fit(mixed)
+
+    pd.testing.assert_frame_equal(fit.predict(mixed), fit.predict())
+
+
+def test_draws_that_would_share_their_randomness_are_refused():
+    with pytest.raises(InputError, match=r"size must cover the parameters' shape \(3,\)"):
+        CountDistribution("PO", [1, 2, 3]).sample((4, 1))
 
 
 def test_new_rows_are_treated_as_the_fitted_ones(fit, rows):
