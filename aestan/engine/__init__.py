@@ -8,7 +8,8 @@ from aestan.engine.job import Job, StanData
 from aestan.engine.methods import Optimum, evaluate, generate, optimize
 from aestan.engine.program import Program
 from aestan.engine.provenance import provenance, resolve_seed, single_threaded
-from aestan.engine.sampling import Sampler, sample, sample_until_converged
+from aestan.engine.sampler import Sampler
+from aestan.engine.sampling import sample, sample_until_converged
 from aestan.engine.store import Record
 
 __all__ = [

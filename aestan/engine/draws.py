@@ -25,10 +25,14 @@ _ARVIZ_NAMES = {
 
 @dataclass(frozen=True)
 class Draws:
-    """Arrays of shape (chain, draw, ...): the program's variables, and the sampler's under ArviZ's names."""
+    """Arrays of shape (chain, draw, ...): the program's variables, and the sampler's under ArviZ's names.
+
+    ``tuning`` holds each chain's adapted ``stepsize`` and ``inv_metric``.
+    """
 
     variables: dict[str, NDArray[Any]]
     stats: dict[str, NDArray[Any]]
+    tuning: tuple[dict[str, Any], ...] = ()
 
     @classmethod
     def from_chains(cls, chains: Sequence[Mapping[str, NDArray[Any]]]) -> Draws:
@@ -42,7 +46,16 @@ class Draws:
     def thinned(self, step: int) -> Draws:
         """Return every ``step``-th draw."""
         parts = (self.variables, self.stats)
-        return Draws(*({name: values[:, ::step] for name, values in part.items()} for part in parts))
+        variables, stats = ({name: values[:, ::step] for name, values in part.items()} for part in parts)
+        return Draws(variables, stats, self.tuning)
+
+    def followed_by(self, later: Draws) -> Draws:
+        """Return each chain with its ``later`` draws appended."""
+        variables, stats = (
+            {name: np.concatenate([first[name], second[name]], axis=1) for name in first}
+            for first, second in ((self.variables, later.variables), (self.stats, later.stats))
+        )
+        return Draws(variables, stats, self.tuning)
 
 
 def make_idata(

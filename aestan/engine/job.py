@@ -92,6 +92,13 @@ class Job:
             start += len(columns)
         return variables
 
+    def read_json(self, file: str) -> dict[str, Any]:
+        """Read a JSON file that CmdStan wrote."""
+        try:
+            return orjson.loads((self.folder / file).read_bytes())
+        except orjson.JSONDecodeError:
+            raise self._unwritten() from None
+
     def _unwritten(self) -> StanError:
         return StanError(
             f"{self.name}.stan could not write its output. Is the disk that holds {self.folder.parent} full? "

@@ -14,6 +14,7 @@ import pytest
 
 from aestan import InputError, StanError
 from aestan.engine import (
+    Diagnostics,
     Job,
     Program,
     Sampler,
@@ -25,6 +26,7 @@ from aestan.engine import (
     sample,
     sample_until_converged,
 )
+from aestan.engine.sampling import run_on
 
 PROBE = Program("normal_probe", Path(__file__).parents[1] / "stan")
 DATA = {"location": np.arange(6.0).reshape(2, 3), "scale": 1}
@@ -80,6 +82,55 @@ def test_a_short_run_is_lengthened_within_its_limit(retries, passes):
     assert diagnostics.ok == passes
     assert (diagnostics.attempts > 1) == passes
     assert ("CHECKS FAILED" in str(diagnostics)) != passes
+
+
+@pytest.mark.parametrize("dense", [False, True], ids=["diagonal", "dense"])
+def test_chains_run_on_from_their_last_state_with_their_own_tuning(dense):
+    # Steps this short barely move, so a chain that started anywhere else would show.
+    sampler = Sampler(warmup=300, draws=20, adapt_delta=0.9999, max_depth=1, dense=dense)
+    first = sample(PROBE, DATA, sampler, seed=1)
+
+    whole = run_on(PROBE, DATA, sampler, 1, first, 40)
+
+    moves = np.abs(np.diff(whole["z"], axis=1))
+    assert whole["z"].shape[:2] == (4, 60)
+    assert np.array_equal(whole["z"][:, :20], first["z"])
+    assert (
+        moves[:, 19].max() < 2 * np.delete(moves, 19, axis=1).max() < np.ptp(first["z"][:, -1], axis=0).max()
+    )
+    assert np.ptp(whole.stats["step_size"], axis=1) == pytest.approx(0, abs=1e-8)
+
+
+def test_draws_added_to_a_chain_follow_the_posterior():
+    sampler = Sampler(draws=10)
+
+    added = run_on(PROBE, DATA, sampler, 1, sample(PROBE, DATA, sampler, seed=1), 1000)["z"][:, 10:]
+
+    assert added.mean(axis=(0, 1)) == pytest.approx(DATA["location"], abs=4 / np.sqrt(4000))
+    assert added.std(axis=(0, 1)) == pytest.approx(1, abs=4 / np.sqrt(2 * 1500))
+
+
+@pytest.mark.parametrize(
+    ("failure", "lengths", "kept"),
+    [
+        ({"mixed": False, "max_rhat": 1.05}, [20, 60, 60, 180, 180], True),
+        ({"mixed": False, "max_rhat": 2.0}, [20, 60, 180], False),
+        ({"too_many_divergences": True, "max_rhat": 1.0}, [20, 20, 20], False),
+    ],
+    ids=["slow", "stuck", "divergent"],
+)
+def test_only_slow_chains_are_run_on(failure, lengths, kept):
+    seen = []
+
+    def judge(draws):
+        seen.append(draws["z"])
+        return draws, Diagnostics("NUTS", ("Failed.",), **failure)
+
+    _, diagnostics = sample_until_converged(PROBE, DATA, Sampler(warmup=50, draws=20), 1, judge)
+
+    assert [each.shape[1] for each in seen] == lengths
+    assert diagnostics.attempts == len(lengths)
+    assert np.array_equal(seen[1][:, :20], seen[0]) == kept
 
 
 @pytest.mark.parametrize(("scale", "message"), [(-1, "scale is -1"), (np.nan, "not finite")])
