@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,14 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         yield staged
         with staged.open("rb") as written:
             os.fsync(written.fileno())
-        staged.replace(final)
+        replace_file(staged, final)
+
+
+def replace_file(staged: Path, final: Path) -> None:
+    """Rename a file into place. One that its owner had made private stays private."""
+    with suppress(FileNotFoundError):
+        shutil.copymode(final, staged)
+    staged.replace(final)
 
 
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
@@ -57,8 +65,15 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
 
 def write_csv(table: pd.DataFrame, path: StrPath) -> None:
     """Write a table as UTF-8 CSV, atomically and without its index."""
+    import pandas as pd
+    import pyarrow as pa
+
+    safe = spreadsheet_safe(table)
+    # Arrow spells numbers exactly too, and several times faster than pandas.
+    for name in safe.select_dtypes("floating"):
+        safe[name] = pd.array(pa.array(safe[name]).cast(pa.large_string()), "str")
     with atomic_path(path) as staged:
-        spreadsheet_safe(table).to_csv(staged, index=False)
+        safe.to_csv(staged, index=False)
 
 
 def hash_files(paths: list[Path]) -> list[dict[str, str]]:

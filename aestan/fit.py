@@ -69,9 +69,9 @@ class Fit(ABC):
             The ``path`` and ``sha256`` of input files, to list under provenance.
         """
         self.page().write(path, diagnostics=self.diagnostics, provenance=self.idata.attrs, inputs=inputs)
-        return Path(path)
+        return Path(path).expanduser()
 
     def save(self, path: StrPath) -> Path:
         """Write the fit as NetCDF for `aestan.load`, atomically, and return the path."""
         write_record(path, self.kind, self.to_record())
-        return Path(path)
+        return Path(path).expanduser()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from aestan.errors import InputError
-from aestan.files import hash_files, staging_folder, write_csv
+from aestan.files import hash_files, replace_file, staging_folder, write_csv
 from aestan.progress import printable
 
 if TYPE_CHECKING:
@@ -91,7 +91,8 @@ def _publish(staged: Path, out: Path, files: list[str], inputs: list[Path]) -> N
             raise InputError(
                 f"{out / name} is an input or a folder, and would be lost. Choose another --out."
             )
-    stale = [path for path in out.iterdir() if path.name in _earlier_files(out) - {*new}]
+    unwanted = _earlier_files(out) - {*new}
+    stale = [path for path in out.iterdir() if path.name in unwanted]
     try:
         _move(staged, out, new)
     except (KeyboardInterrupt, SystemExit):
@@ -105,7 +106,7 @@ def _publish(staged: Path, out: Path, files: list[str], inputs: list[Path]) -> N
 def _move(staged: Path, out: Path, names: list[str]) -> None:
     for name in names:
         if (staged / name).exists():
-            (staged / name).replace(out / name)
+            replace_file(staged / name, out / name)
 
 
 def _earlier_files(out: Path) -> set[str]:

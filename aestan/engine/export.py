@@ -1,6 +1,7 @@
 """Handing a program and its data over for a run under plain CmdStan."""
 
 import shlex
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,6 +34,6 @@ def export(
     for name, content in files.items():
         with atomic_path(Path(folder) / name) as staged:
             staged.write_bytes(content)
-            if name == "run.sh":
-                staged.chmod(0o755)
-    return Path(folder) / "run.sh"
+    script_path = Path(folder).expanduser() / "run.sh"
+    script_path.chmod(script_path.stat().st_mode | stat.S_IXUSR)
+    return script_path

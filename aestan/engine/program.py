@@ -76,8 +76,9 @@ class Program:
             (build / f"{self.name}.stan").write_text(self.source, "utf-8")
             announce(f"Compiling {self.name}.stan. This happens once, and takes about half a minute.")
             with progress(f"Compiling {self.name}.stan"):
-                command = [*toolchain.make_command(), *self.make_variables, str(build / self.name)]
-                (result,) = run_all([command], build)
+                # The compiler's own scratch files then go with the build folder, even after a kill.
+                variables = [*self.make_variables, f"TMPDIR={build}"]
+                (result,) = run_all([[*toolchain.make_command(), *variables, str(build / self.name)]], build)
             if result.returncode:
                 raise ToolchainError(
                     f"{self.name}.stan did not compile with the CmdStan in {toolchain.cmdstan}:\n"

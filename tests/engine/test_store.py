@@ -1,6 +1,7 @@
 import pickle
 
 import h5netcdf
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -70,4 +71,22 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
 
     assert (
         tmp_path / "table.csv"
-    ).read_text() == "'=a,b,c,flag\n'=1+1,'-x,-1.5,True\n'@x,y,2.0,False\n,'+z,3.0,True\n"
+    ).read_text() == "'=a,b,c,flag\n'=1+1,'-x,-1.5,True\n'@x,y,2,False\n,'+z,3,True\n"
+
+
+def test_numbers_are_written_exactly(tmp_path):
+    numbers = [*np.random.default_rng(1).lognormal(0, 30, 100), -np.inf, 5e-324]
+
+    write_csv(pd.DataFrame({"x": [*numbers, np.nan], "y": 1}), tmp_path / "table.csv")
+
+    *written, missing = (line.split(",")[0] for line in (tmp_path / "table.csv").read_text().splitlines()[1:])
+    assert [float(text) for text in written] == numbers
+    assert missing == ""
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (tmp_path / "cases.csv").touch(0o600)
+
+    write_csv(pd.DataFrame({"report_id": [1]}), tmp_path / "cases.csv")
+
+    assert (tmp_path / "cases.csv").stat().st_mode & 0o777 == 0o600
