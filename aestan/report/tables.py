@@ -21,15 +21,20 @@ def format_number(value: Any) -> str:
     """Return a cell as text: counts whole, other numbers to three significant figures, flags as yes or no."""
     if isinstance(value, str):
         return value
+    if isinstance(value, float):
+        return _format_float(value)
     if pd.isna(value):
         return MISSING
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, Integral):
         return f"{value:,}"
-    if not isinstance(value, Real):
-        return str(value)
-    number = float(value)
+    return _format_float(float(value)) if isinstance(value, Real) else str(value)
+
+
+def _format_float(number: float) -> str:
+    if math.isnan(number):
+        return MISSING
     if math.isinf(number):
         return "∞" if number > 0 else "-∞"
     if 99.95 <= abs(number) < 1e9:

@@ -49,9 +49,8 @@ class ConditionalLikelihood:
         margins = np.stack([self.n_target[tables.col], self.n_comparator[tables.col], tables.data])
         one, other, total = margins
         exact = np.minimum.reduce([one, other, abs(total - one), abs(total - other)]) <= _EXACT_WITHIN
-        terms = np.where(exact, np.minimum.reduce([one, other, total, one + other - total]) + 1, 0).astype(
-            int
-        )
+        possible_tables = np.minimum.reduce([one, other, total, one + other - total]).astype(int) + 1
+        terms = np.where(exact, possible_tables, 0)
         values = self.target_counts[events, None] * log_ror
         for count in np.unique(terms):
             alike = np.flatnonzero(terms == count)

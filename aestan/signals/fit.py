@@ -149,9 +149,17 @@ class SignalFit(Fit):
         primary_only : bool
             With ``mdhier.asc``, use only each term's primary system organ class.
         """
-        pairs = self.groups if groups is None else read_groups(groups, primary_only)
-        if pairs is None:
+        if groups is None:
+            return self._own_enrichment.copy()
+        return self._enrichment_of(read_groups(groups, primary_only))
+
+    @cached_property
+    def _own_enrichment(self) -> pd.DataFrame:
+        if self.groups is None:
             raise InputError("Enrichment needs groups: a table of event and group, or mdhier.asc.")
+        return self._enrichment_of(self.groups)
+
+    def _enrichment_of(self, pairs: pd.DataFrame) -> pd.DataFrame:
         passed = self.calls.passed.reshape(-1, len(self.curves))
         return enrichment_table(passed, self.calls.signal, self.cohort.events, pairs)
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aestan.arrays import Floats
+from aestan.arrays import Floats, Ints
 from aestan.progress import progress
 from aestan.signals.curves import Curves
 
@@ -16,6 +16,8 @@ FLOOR = 1e-100
 
 _OWN_KNOTS = 129
 _EVENTS_A_BLOCK = 256
+_DRAWS_A_BLOCK = 8_000
+_RUN = 8
 
 
 @dataclass(frozen=True)
@@ -74,30 +76,60 @@ class Projection:
 
     def draw(self, prior: Floats, rng: np.random.Generator) -> NDArray[np.float32]:
         """Draw each event once for each row of ``prior`` (draws x nodes), giving draws x events."""
-        by_node = np.ascontiguousarray(prior.T) + FLOOR
-        tallest, intervals = by_node.max(axis=1), len(by_node) - 1
+        picker, intervals = _NodePicker.of(prior + FLOOR), prior.shape[1] - 1
         draws = np.empty((len(self.weights), len(prior)), dtype=np.float32)
+        step = -(-_DRAWS_A_BLOCK // len(prior))
         with progress("Drawing each event", len(draws)) as advance:
-            for event, weights in enumerate(self.weights):
-                for_node, for_side, within = rng.random((3, len(prior)))
+            for start in range(0, len(draws), step):
+                block = slice(start, start + step)
+                for_node, for_side, within = rng.random((3, *draws[block].shape))
                 # Stratified: each draw is still exact, and their means and quantiles are more precise.
-                for_node = (rng.permutation(len(prior)) + for_node) / len(prior)
-                node = _pick_nodes(weights, by_node, tallest, for_node)
-                rising = for_side < self.rising_share[event, node]
+                strata = rng.permuted(np.broadcast_to(np.arange(len(prior)), for_node.shape), axis=1)
+                node = np.minimum(
+                    picker.pick(self.weights[block], (strata + for_node) / len(prior)), intervals
+                )
+                rising = for_side < np.take_along_axis(self.rising_share[block], node, axis=1)
                 # The rising halves are numbered after all the falling ones.
-                wanted = node + rising * (intervals - 1) + within
-                draws[event] = np.interp(wanted, self.progress[event].ravel(), np.tile(self.knots[event], 2))
-                advance(1)
+                for event, wanted in enumerate(node + rising * (intervals - 1) + within, start):
+                    knots = self.knots[event]
+                    draws[event] = np.interp(
+                        wanted, self.progress[event].ravel(), np.concatenate([knots, knots])
+                    )
+                advance(len(node))
         return draws.T
 
 
-def _pick_nodes(weights: Floats, prior: Floats, tallest: Floats, uniform: Floats) -> NDArray[np.intp]:
-    total = weights @ prior
-    possible = np.flatnonzero(weights * tallest > 1e-8 * total.min())
-    first, last = possible[0], possible[-1]
-    # A triangular product is the running sum, at BLAS's speed.
-    running = (np.tri(last - first) * weights[first:last]) @ prior[first:last]
-    return first + (running < uniform * total).sum(axis=0, dtype=np.int16)
+@dataclass(frozen=True)
+class _NodePicker:
+    """Picks nodes in proportion to weight x prior: first a run of neighbouring nodes, then one of them."""
+
+    by_run: Floats
+    by_draw: Floats
+
+    @classmethod
+    def of(cls, prior: Floats) -> Self:
+        runs = _in_runs(prior)
+        return cls(np.ascontiguousarray(runs.transpose(1, 2, 0)), runs.reshape(-1, _RUN))
+
+    def pick(self, weights: Floats, uniform: Floats) -> Ints:
+        """Return the node at each quantile in ``uniform`` (events x draws)."""
+        own, (events, draws), runs = _in_runs(weights), uniform.shape, len(self.by_run)
+        # A triangular product is the running sum, at BLAS's speed.
+        before = np.tri(runs + 1, runs, -1) @ (own.transpose(1, 0, 2) @ self.by_run).reshape(runs, -1)
+        wanted = uniform.ravel() * before[-1]
+        run = (before[1:-1] < wanted).sum(axis=0, dtype=np.int16).astype(np.intp)
+        wanted -= np.take_along_axis(before, run[None], axis=0)[0]
+        run = run.reshape(events, draws)
+        masses = own.reshape(-1, _RUN).take((runs * np.arange(events)[:, None] + run).ravel(), axis=0)
+        masses *= self.by_draw.take((runs * np.arange(draws) + run).ravel(), axis=0)
+        inside = (np.tri(_RUN - 1, _RUN) @ masses.T < wanted).sum(axis=0, dtype=np.int8)
+        return _RUN * run + inside.reshape(events, draws)
+
+
+def _in_runs(rows: Floats) -> Floats:
+    padded = np.zeros((len(rows), -(-rows.shape[1] // _RUN) * _RUN))
+    padded[:, : rows.shape[1]] = rows
+    return padded.reshape(len(rows), -1, _RUN)
 
 
 def _project(curves: Curves, nodes: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -104,10 +104,8 @@ class SignalModel:
             if self.control_terms:
                 Controls.find(self.control_terms, cohort, curves, self.rule)  # refuse before the long step
             if isinstance(self.prior, IndependentPrior):
-                programs, (drawn, diagnostics) = (
-                    [],
-                    posterior.sample_independent(curves, self.prior, sampler, seed),
-                )
+                programs = []
+                drawn, diagnostics = posterior.sample_independent(curves, self.prior, sampler, seed)
             elif method == "joint":
                 regression = paper_regression(cohort, self.nuisance_precision)
                 programs = [posterior.JOINT]

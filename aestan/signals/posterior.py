@@ -1,7 +1,7 @@
 """The three routes to posterior draws: the fast mixture, the joint mixture, and a fixed prior."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -96,29 +96,33 @@ def sample_fast(
     """Sample the mixture in Stan, then each event given each draw of the mixture."""
     _check_size(curves, sampler)
     projection, rng = project(curves, prior), np.random.default_rng(seed)
+    inits = [fast_inits(prior, projection.grid.centre, rng) for _ in range(sampler.chains)]
 
-    grid, inits = (
-        projection.grid,
-        [fast_inits(prior, projection.grid.centre, rng) for _ in range(sampler.chains)],
-    )
+    def with_events(draws: Draws) -> tuple[Posterior, Diagnostics]:
+        # A longer run fights autocorrelation, so thinning it back costs little and bounds the memory.
+        large = len(curves) * draws["base"].size > _THINNED_ABOVE
+        kept = draws.thinned(draws["base"].shape[1] // sampler.draws if large else 1)
+        log_ror = projection.draw(Mixture.of(kept).density(projection.grid.nodes), rng)
+        return _judge(draws, kept, log_ror.reshape(*kept["base"].shape, -1))
 
     def sample_with(multiplicity: Floats | None) -> tuple[Posterior, Diagnostics]:
-        def judge(draws: Draws) -> tuple[Posterior, Diagnostics]:
-            # A longer second try fights autocorrelation, so thinning it back costs little and bounds the memory.
-            large = len(curves) * draws["base"].size > _THINNED_ABOVE
-            kept = draws.thinned(draws["base"].shape[1] // sampler.draws if large else 1)
-            densities = Mixture.of(kept).density(grid.nodes)
+        def judge(draws: Draws) -> tuple[Draws | Posterior, Diagnostics]:
             if multiplicity is not None:
-                representatives.verify(projection, multiplicity, densities)
-            return _judge(draws, kept, projection.draw(densities, rng).reshape(*kept["base"].shape, -1))
+                representatives.verify(projection, multiplicity, Mixture.of(draws))
+            # Drawing the events is the dear step, so it waits for a mixture that passes, or the last try.
+            diagnostics = _diagnose(draws)
+            return with_events(draws) if diagnostics.ok else (draws, diagnostics)
 
-        data = fast_data(prior, grid, projection.weights, multiplicity)
-        return sample_until_converged(FAST, data, sampler, seed, judge, inits)
+        data = fast_data(prior, projection.grid, projection.weights, multiplicity)
+        last, tried = sample_until_converged(FAST, data, sampler, seed, judge, inits)
+        if isinstance(last, Posterior):
+            return last, tried
+        posterior, diagnostics = with_events(last)
+        return posterior, replace(diagnostics, attempts=tried.attempts)
 
-    for size in representatives.SIZES:
-        if len(curves) > 1.5 * size:
-            with suppress(representatives.PoorMatchError):
-                return sample_with(representatives.choose(projection, curves.spacing.centre, size, rng))
+    for size in representatives.sizes(len(curves)):
+        with suppress(representatives.PoorMatchError):
+            return sample_with(representatives.choose(projection, curves.spacing.centre, size, rng))
     return sample_with(None)
 
 
@@ -153,19 +157,19 @@ def sample_independent(
     projection = project(curves, prior)
     density = np.tile(normal_density(projection.grid.nodes, 0, prior.sd), (sampler.chains * sampler.draws, 1))
     log_ror = projection.draw(density, np.random.default_rng(seed)).reshape(sampler.chains, sampler.draws, -1)
-    return Posterior(Watched("the log RORs", log_ror)), Diagnostics(
-        "independent draws from each event's posterior"
-    )
+    diagnostics = Diagnostics("independent draws from each event's posterior")
+    return Posterior(Watched("the log RORs", log_ror)), diagnostics
 
 
 def _judge(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[Posterior, Diagnostics]:
+    events = Watched("the log RORs", log_ror)
+    return Posterior(events, _variables(kept), kept.stats), _diagnose(draws, events)
+
+
+def _diagnose(draws: Draws, *events: Watched) -> Diagnostics:
     """Components can swap labels, so only label-free quantities are watched."""
-    mixture, events = Mixture.of(draws), Watched("the log RORs", log_ror)
-    whole = np.concatenate([mixture.mean_and_sd(), draws.stats["lp"][..., None]], axis=-1)
-    diagnostics = diagnose(
-        draws, events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE
-    )
-    return Posterior(events, _variables(kept), kept.stats), diagnostics
+    whole = np.concatenate([Mixture.of(draws).mean_and_sd(), draws.stats["lp"][..., None]], axis=-1)
+    return diagnose(draws, *events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE)
 
 
 def _variables(draws: Draws) -> dict[str, Floats]:

@@ -14,8 +14,6 @@ from aestan.signals.mixture import Mixture
 
 # An error of this SD in the log posterior moves no posterior mean by more than as many posterior SDs.
 TOLERANCE = 0.03
-# Tried in turn, before all the events are used.
-SIZES = (200, 450)
 
 _PROBES_AN_EVENT = 3
 _PROBE_COMPONENTS = 5
@@ -23,6 +21,11 @@ _PROBE_COMPONENTS = 5
 
 class PoorMatchError(Exception):
     """The chosen events do not stand in for the rest."""
+
+
+def sizes(events: int) -> list[int]:
+    """Return how many stand-ins to try in turn, before all the events are used."""
+    return [size for size in (int(np.clip(6 * np.sqrt(events), 120, 200)), 450) if events > 1.5 * size]
 
 
 def choose(projection: Projection, centres: Floats, size: int, rng: np.random.Generator) -> Floats:
@@ -37,9 +40,10 @@ def choose(projection: Projection, centres: Floats, size: int, rng: np.random.Ge
     return nnls(features, features.sum(axis=1), maxiter=100 * len(centres))[0]
 
 
-def verify(projection: Projection, multiplicity: Floats, densities: Floats) -> None:
+def verify(projection: Projection, multiplicity: Floats, mixture: Mixture) -> None:
     """Raise `PoorMatchError` unless the log-likelihood is reproduced over these posterior draws."""
-    blocks = np.array_split(densities + FLOOR, -(-len(densities) // 250))
+    densities = mixture.density(projection.grid.nodes) + FLOOR
+    blocks = np.array_split(densities, -(-len(densities) // 250))
     errors = np.concatenate([np.log(block @ projection.weights.T) @ (multiplicity - 1) for block in blocks])
     if not errors.std() < TOLERANCE:
         raise PoorMatchError(f"The log-likelihood is off by {errors.std():.3f}.")

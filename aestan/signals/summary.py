@@ -1,5 +1,6 @@
 """The signal table, and the notes that qualify it."""
 
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +49,7 @@ def event_table(fit: "SignalFit") -> pd.DataFrame:
         )
     measures = cohort_measures(cohort)
     flags = classical_flags(measures, table["n_target"])
-    flagged_by = [", ".join(flags.columns[row]) for row in flags.to_numpy()]
+    flagged_by = [", ".join(compress(flags.columns.tolist(), row)) for row in flags.to_numpy().tolist()]
     table = pd.concat([table, measures, cohort.case_summary()], axis=1).assign(
         flagged_by=flagged_by, rule=str(calls)
     )

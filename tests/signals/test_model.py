@@ -173,9 +173,9 @@ def test_10000_weak_events_are_recovered():
 def test_representatives_agree_with_all_events_and_are_dropped_when_they_do_not(monkeypatch):
     cohort = simulated_cohort(np.random.default_rng(9).standard_t(4, 400) / 2, 40_000, 6_000, seed=9)
     quick = fitted(cohort)
-    monkeypatch.setattr(representatives, "SIZES", ())
+    monkeypatch.setattr(representatives, "sizes", lambda events: [])
     exact = fitted(cohort)
-    monkeypatch.setattr(representatives, "SIZES", (3,))
+    monkeypatch.setattr(representatives, "sizes", lambda events: [3])
     fallen_back = fitted(cohort)
 
     for fit in (quick, fallen_back):
