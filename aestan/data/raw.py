@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
@@ -76,7 +77,7 @@ class TextStream:
         blocks = member.blocks()
         first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
         self._texts = codecs.iterdecode(chain([first], blocks), schema.encoding, schema.errors)
-        line, _, self.head = self._next_block().partition(b"\n")
+        line, self.head = re.split(rb"\r*\n|\r|\Z", self._next_block(), maxsplit=1)
         self.header = [name.strip().strip('"').lower() for name in line.decode().split(schema.separator)]
 
     def close(self) -> None:

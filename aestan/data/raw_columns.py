@@ -29,7 +29,7 @@ def stack(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     columns = {
         name: union_categoricals([frame[name] for frame in frames])
         if column.dtype == "category"
-        else np.concatenate([frame[name].to_numpy() for frame in frames])
+        else pd.concat([frame[name] for frame in frames], ignore_index=True)
         for name, column in frames[0].items()
     }
     return pd.DataFrame(columns, copy=False)

@@ -89,7 +89,7 @@ def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "p
     """
     uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
     if not pc.all(pc.string_is_ascii(arrow_text(values)), min_count=0).as_py():
-        values = pd.Index([unicodedata.normalize("NFC", value) for value in values], dtype="str")
+        values = values.str.normalize("NFC").str.replace("\xa0", " ")
     spellings = pd.DataFrame({"value": values, "key": fold(values, verbatim), "uses": uses})
     ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
     chosen = ranked.drop_duplicates("key").sort_values("value")

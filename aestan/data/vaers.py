@@ -132,10 +132,15 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
 def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
     period, table = name_parts(FILE_NAME, member)
     frame, notes = raw.read_raw(member, _SCHEMAS[table])
+    given = frame.columns
     frame = raw_columns.with_labels(frame, _SCHEMAS[table].labels)
     frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
     if table == "DATA":
         patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
+        # In a file that someone has trimmed, no column for deaths does not mean that there were none.
+        for outcome, columns in (("serious", _SERIOUS), ("died", ["died"])):
+            if not given.isin(columns).any():
+                patients.loc[:, outcome] = pd.NA
         return patients, notes + _unreadable(member, frame, patients)
     if table == "SYMPTOMS":
         return _long_terms(frame), notes
@@ -149,16 +154,20 @@ def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
     # CAGE_MO is a fraction of a year, despite its name.
     calculated = np.where(np.isnan(years), months, years + np.nan_to_num(months))
     stated = raw_columns.numbers(data["age_yrs"])
-    return data[list(_KEYS)].assign(
-        age=np.where(np.isnan(stated), calculated, stated),
-        sex=raw_columns.sexes(data["sex"]),
-        date=raw_columns.dates(data["recvdate"], _DATE),
-        vaccination_date=raw_columns.dates(data["vax_date"], _DATE),
-        onset_days=raw_columns.numbers(data["numdays"]),
-        serious=np.any([raw_columns.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
-        died=raw_columns.is_any(data["died"], "Y"),
-        state=data["state"],
-        foreign=raw_columns.is_any(data["state"], "FR") | foreign_file,
+    return (
+        data[list(_KEYS)]
+        .assign(
+            age=np.where(np.isnan(stated), calculated, stated),
+            sex=raw_columns.sexes(data["sex"]),
+            date=raw_columns.dates(data["recvdate"], _DATE),
+            vaccination_date=raw_columns.dates(data["vax_date"], _DATE),
+            onset_days=raw_columns.numbers(data["numdays"]),
+            serious=np.any([raw_columns.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
+            died=raw_columns.is_any(data["died"], "Y"),
+            state=data["state"],
+            foreign=raw_columns.is_any(data["state"], "FR") | foreign_file,
+        )
+        .astype(dict.fromkeys(("serious", "died", "foreign"), "boolean"))
     )
 
 
@@ -220,11 +229,12 @@ def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tupl
 
 def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:
     """Return each case's first value that is known, or, of a flag, whether any version has it."""
-    is_flag = column.dtype == bool
-    known = (column if is_flag else column != "U" if column.name == "sex" else column.notna()).to_numpy()
+    if column.dtype == "boolean":
+        known = column.to_numpy(dtype=bool, na_value=False)
+    else:
+        known = (column != "U" if column.name == "sex" else column.notna()).to_numpy()
     fills = known[extra] & ~known[first[case]]
     cases, earliest = np.unique(case[fills], return_index=True)
     source = first.copy()
     source[cases] = extra[fills][earliest]
-    values = column.array.take(source)
-    return pd.array(values.to_numpy(), dtype="boolean") if is_flag else values
+    return column.array.take(source)

@@ -166,6 +166,19 @@ def test_mixed_layouts_use_primary_reports(tmp_path):
     assert "primary reports are used throughout" in reports.notes[0]
 
 
+def test_outcomes_that_a_file_lacks_are_unknown(tmp_path):
+    table = read_vaers([pack(tmp_path, FOLLOWED_UP), pack(tmp_path, OLD, 2020)]).table
+
+    assert list(table["died"]) == list(table["serious"]) == [False, False, pd.NA]
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_line_ends(tmp_path, line_end):
+    tables = {name: text.replace("\n", line_end) for name, text in FOLLOWED_UP.items()}
+
+    assert event_totals(read_vaers(pack(tmp_path, tables))) == {"Rash": 2, "Syncope": 1}
+
+
 def test_a_file_given_twice_counts_once(tmp_path):
     path = pack(tmp_path, FOLLOWED_UP)
     with zipfile.ZipFile(path) as archive:
