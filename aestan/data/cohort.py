@@ -47,6 +47,8 @@ class Cohort:
         What else was set aside.
     settings : dict
         How the cohort was chosen.
+    case_series : Cases or None
+        The target reports behind `cases` and `case_summary`.
     """
 
     events: pd.Index
@@ -176,7 +178,7 @@ class Cohort:
         ----------
         source : path or pandas.DataFrame
             Rows of ``event``, ``group`` (or ``product``), ``count`` and ``reports``, the number of
-            reports in that group and stratum. Other columns define the strata. An event with no
+            reports in that group and stratum. Other columns must define the strata. An event with no
             row for a group and stratum has a count of 0 there.
         target, comparator : str or list of str, optional
             Values of ``group``. By default ``target`` (or true) against all the others.

@@ -50,7 +50,14 @@ def tidy_sizes(reports: Reports) -> Any:
 
 
 def write_tidy(reports: Reports, path: StrPath) -> None:
-    """Write a row for each report, product and event, atomically, as CSV or Parquet."""
+    """Write a row for each report, product and event, atomically.
+
+    Parameters
+    ----------
+    reports : Reports
+    path : path
+        A name that ends in ``.parquet``, ``.csv``, ``.tsv`` or ``.csv.gz``.
+    """
     path = Path(path)
     check_table_name(path)
     with atomic_path(path) as staged:

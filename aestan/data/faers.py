@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Bools, Ints
 from aestan.data import raw, raw_columns
 from aestan.data.archives import Member, Paths, find_members, name_parts
 from aestan.data.assembly import COMPLETE, assemble, plausible_ages
 from aestan.data.attrition import Sieve
-from aestan.data.names import NameMap, map_note, read_name_map
+from aestan.data.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice, DrugTally
+from aestan.data.names import NameMap
 from aestan.data.reports import Reports
-from aestan.data.strata import as_names
-from aestan.data.text import counted, fold, listed, look_up, recode
+from aestan.data.text import counted, listed, look_up, recode
 from aestan.errors import InputError
 
 FILE_NAME = re.compile(
@@ -25,8 +26,6 @@ FILE_NAME = re.compile(
     r"|DELETE(?=D?\d\dQ|D?\.)|.*DELETED_?CASES).*\.txt",
     re.IGNORECASE,
 )
-ROLES = ("PS", "SS", "C", "I")
-SUSPECTS = ("PS", "SS")
 _YEARS_PER = {"DEC": 10, "YR": 1, "MON": 1 / 12, "WK": 7 / 365.25, "DY": 1 / 365.25, "HR": 1 / 8766}
 _ID = {"id": ("primaryid", "isr")}
 _PATIENT = {
@@ -34,7 +33,6 @@ _PATIENT = {
     "sex": ("sex", "gndr_cod"),
     "country": ("reporter_country",),
 }
-_DRUG = {name: (name,) for name in ("role_cod", "drugname", "prod_ai")}
 _table = partial(raw.Schema, separator="$", quoted=False, encoding="utf-8")
 _SCHEMAS = {
     "DEMO": _table(
@@ -43,21 +41,23 @@ _SCHEMAS = {
         optional=("version", *_PATIENT),
         may_be_blank=("case", "version"),
     ),
-    "DRUG": _table(_ID, _DRUG, optional=("role_cod", "prod_ai")),
+    "DRUG": _table(_ID, {name: (name,) for name in DRUG_COLUMNS}, optional=("role_cod", "prod_ai")),
     "REAC": _table(_ID, {"label": ("pt",)}),
     "OUTC": _table(_ID, {"label": ("outc_cod", "outc_code")}),
 }
+_CASE_ID = re.compile(rb"\d{1,18}")
 _DATE = "%Y%m%d"
 _LEGACY = -2  # the version of every AERS report, so that any FAERS version supersedes it
 
 
 @dataclass(frozen=True)
-class _Drugs:
-    """Which drugs of a report count, and under what name."""
+class _Linked:
+    """One DRUG, REAC or OUTC file, as pairs of a report's row and a label."""
 
-    roles: tuple[str, ...] | None
-    ingredients: bool
-    names: "pd.Series[str] | None"
+    table: str
+    pairs: pd.DataFrame
+    notes: list[str]
+    tally: DrugTally | None
 
 
 def read_faers(
@@ -91,7 +91,7 @@ def read_faers(
         With ``case_id``, ``age``, ``sex``, ``date`` (first received), ``country``, ``serious`` and ``died``.
     """
     notes: list[str] = []
-    drugs = _Drugs(_roles(roles), ingredients, None if name_map is None else read_name_map(name_map))
+    drugs = DrugChoice.of(roles, ingredients, name_map)
     members = find_members(paths, FILE_NAME, "FAERS ASCII file, such as DEMO24Q1.txt", notes)
     quarters = _quarters(members, notes)
     demo = raw.read_all([files["DEMO"] for files in quarters], _read_demo)
@@ -111,13 +111,6 @@ def read_faers(
         named[products[0]] = True
         sieve.drop(~named, f"No drug recorded in the role {' or '.join(drugs.roles)}")
     return assemble(table, products, events, sieve, notes, needs=() if keep_incomplete else COMPLETE)
-
-
-def _roles(roles: str | Iterable[str] | None) -> tuple[str, ...] | None:
-    asked = tuple(role.strip().upper() for role in as_names(roles)) or SUSPECTS
-    for role in set(asked) - {*ROLES, "ALL"}:
-        raise InputError(f"A drug role must be one of {listed(ROLES)} or all, got {role!r}.")
-    return None if "ALL" in asked else asked
 
 
 def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]]:
@@ -146,8 +139,8 @@ def _read_demo(member: Member) -> tuple[pd.DataFrame, list[str]]:
     unit = raw_columns.converted(
         demo["age_cod"], lambda u: [_YEARS_PER.get(c.upper(), np.nan) for c in u], np.nan
     )
-    if unitless := int((~np.isnan(age) & np.isnan(unit)).sum()):
-        notes.append(f"{member.name}: took {counted(unitless, 'age')} with no known unit as unknown.")
+    if lost := int((demo["age"].notna() & np.isnan(age * unit)).sum()):
+        notes.append(f"{member.name}: took {counted(lost, 'age')} with no known unit or number as unknown.")
     received = raw_columns.dates(demo["fda_dt"], _DATE)
     frame = demo[["id", "case"]].assign(
         version=demo.get("version", _LEGACY),
@@ -167,8 +160,8 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
             continue
         text = b"".join(member.blocks()).removeprefix(codecs.BOM_UTF8)
         lines = [line.strip(b"$ \t") for line in text.splitlines()]
-        bad = [at for at, line in enumerate(lines, 1) if line and not (line.isdigit() and len(line) < 19)]
-        cases += [int(line) for line in lines if line.isdigit() and len(line) < 19]
+        cases += [int(line) for line in lines if _CASE_ID.fullmatch(line)]
+        bad = [at for at, line in enumerate(lines, 1) if line and not _CASE_ID.fullmatch(line)]
         if bad:
             notes.append(
                 f"{member}: skipped {counted(len(bad), 'line')} with no case id (line {listed(bad)})."
@@ -201,7 +194,12 @@ def _latest_versions(versions: pd.DataFrame, deleted: Any) -> Sieve:
 
 
 def _read_linked(
-    quarters: list[dict[str, Member]], starts: Any, ids: Any, kept: Any, drugs: _Drugs, notes: list[str]
+    quarters: list[dict[str, Member]],
+    starts: Ints,
+    ids: Ints,
+    kept: Bools,
+    drugs: DrugChoice,
+    notes: list[str],
 ) -> dict[str, pd.DataFrame]:
     """Return the ``row`` and ``label`` of every drug, reaction and outcome of the reports kept."""
     jobs = {
@@ -211,63 +209,29 @@ def _read_linked(
         if table != "DEMO"
     }
 
-    def read(member: Member) -> tuple[pd.DataFrame, list[str], "pd.Series[int]", pd.Index]:
+    def read(member: Member) -> _Linked:
         table, span = jobs[member]
         frame, skipped = raw.read_raw(member, _SCHEMAS[table])
         # An id is looked up in its own quarter only: it may recur, with other rows, in another.
         order = np.lexsort((~kept[span], ids[span]))
         rows = recode(raw_columns.positions_in(ids[span][order], frame["id"].to_numpy()), order + span.start)
         skipped += raw_columns.orphan_note(member, frame["id"].to_numpy()[rows < 0], "DEMO")
-        frame = frame.assign(row=rows)[(rows >= 0) & kept[rows]]
-        tally, mapped = pd.Series(dtype=int), pd.Index([], dtype="str")
+        frame, tally = frame.assign(row=rows)[look_up(kept, rows, False)], None
         if table == "DRUG":
-            frame, tally, mapped = _products(frame, drugs, member, skipped)
+            if "role_cod" not in frame:
+                skipped.append(f"{member} has no column ROLE_COD, so all its drugs are kept.")
+            frame, tally = drugs.choose(frame)
         if blank := int(frame["label"].isna().sum()):
             skipped.append(f"{member}: skipped {counted(blank, 'row')} with a blank name or code.")
-        return frame[["row", "label"]].dropna(), skipped, tally, mapped
+        return _Linked(table, frame[["row", "label"]].dropna(), skipped, tally)
 
-    frames, skipped, tallies, mapped = zip(*raw.read_all(list(jobs), read), strict=True)
-    notes += [note for some in skipped for note in some]
-    tally = pd.concat(tallies).groupby(level=0, sort=False).sum()
-    notes += [str(note).format(counted(rows, "drug row")) for note, rows in tally.items() if rows]
-    if drugs.names is not None:
-        notes.append(map_note(drugs.names, mapped[0].append(list(mapped[1:]))))
-    tables = [table for table, _ in jobs.values()]
+    files = raw.read_all(list(jobs), read)
+    notes += [note for file in files for note in file.notes]
+    notes += drugs.notes([file.tally for file in files if file.tally])
     return {
-        name: raw_columns.stack(frame for frame, table in zip(frames, tables, strict=True) if table == name)
-        for name in set(tables)
+        table: raw_columns.stack(file.pairs for file in files if file.table == table)
+        for table in {file.table for file in files}
     }
-
-
-def _products(
-    frame: pd.DataFrame, drugs: _Drugs, member: Member, notes: list[str]
-) -> tuple[pd.DataFrame, "pd.Series[int]", pd.Index]:
-    """Return the chosen drugs with a ``label``, counts for the notes, and the names that were mapped."""
-    listed_rows = len(frame)
-    if "role_cod" not in frame:
-        notes.append(f"{member} has no column ROLE_COD, so all its drugs are kept.")
-    elif drugs.roles is not None:
-        frame = frame[raw_columns.is_any(frame["role_cod"], *drugs.roles)]
-    frame = raw_columns.with_labels(frame, _DRUG)
-    reported, ingredient = frame["drugname"].array, frame["prod_ai"].array
-    labels = reported.categories.append(ingredient.categories)
-    by_ingredient = (ingredient.codes >= 0) & drugs.ingredients
-    mapped = labels[:0]
-    if drugs.names is not None:
-        new = drugs.names.reindex(fold(labels))
-        in_map = new.notna().to_numpy()
-        by_ingredient &= ~look_up(in_map, reported.codes, False)
-        mapped, labels = labels[in_map], labels.where(~in_map, new.to_numpy())
-    codes = np.where(by_ingredient, ingredient.codes.astype(int) + len(reported.categories), reported.codes)
-    mapping, distinct = pd.factorize(labels)
-    label = pd.Categorical.from_codes(recode(codes, mapping), distinct, validate=False)
-    tally = {
-        f"Left out {{}} in roles other than {' and '.join(drugs.roles or ROLES)}.": listed_rows - len(frame),
-        "Used the reported name for {} with no active ingredient.": (
-            int((ingredient.codes < 0).sum()) if drugs.ingredients else 0
-        ),
-    }
-    return frame.assign(label=label.remove_unused_categories()), pd.Series(tally), mapped
 
 
 def _report_table(

@@ -183,7 +183,13 @@ class Reports:
         return combination_codes((factor(self.table[name], bands) for name in names), len(self))
 
     def exclude_events(self, terms: str | Iterable[str]) -> Self:
-        """Return the reports without some terms. Every report stays in the denominators."""
+        """Return the reports without some terms. Every report stays in the denominators.
+
+        Parameters
+        ----------
+        terms : str or list of str
+            Events, in any letter case. Those that no report has are listed in ``notes``.
+        """
         found, missing = match_terms(terms, self.events)
         kept = np.flatnonzero(~self.events.isin(found))
         if not len(kept):
@@ -202,7 +208,10 @@ class Reports:
     def pool_events(self, groups: Source | Mapping[str, str | Iterable[str]]) -> Self:
         """Return the reports with each group's terms replaced by one event, counted once a report.
 
-        ``groups`` maps each new event to a list of terms, or is a table of ``event`` and ``group``.
+        Parameters
+        ----------
+        groups : mapping, path or pandas.DataFrame
+            The terms of each new event, or a table of ``event`` and ``group``.
         """
         if isinstance(groups, Mapping):
             groups = {name: as_names(terms) for name, terms in groups.items()}

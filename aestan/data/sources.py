@@ -57,6 +57,10 @@ def read_files(
         New names for products: a table of ``name`` and ``product``.
     by_manufacturer, exclude, pool
         Apply `Reports.by_manufacturer`, `Reports.exclude_events` and `Reports.pool_events`.
+
+    Returns
+    -------
+    Reports
     """
     paths = as_paths(paths)
     kind = file_kind(paths)

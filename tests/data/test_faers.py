@@ -148,6 +148,14 @@ def test_drugs(tmp_path, options, products):
     assert list(read_faers(path, **options).products) == products
 
 
+def test_quarters_with_and_without_ingredients_are_pointed_out(tmp_path):
+    quarter(tmp_path, "13Q1", ["11$1$1"])
+    quarter(tmp_path, "20Q1", ["21$2$1"], DRUG=["primaryid$role_cod$drugname$prod_ai", "21$PS$A$STATIN"])
+
+    assert "count as two products" in read_faers(tmp_path).notes[-1]
+    assert list(read_faers(tmp_path, name_map={"A": "STATIN"}).products) == ["STATIN"]
+
+
 def test_case_does_not_split_a_term(tmp_path):
     quarter(tmp_path, "04Q1", ["1$1$"], "ISR$CASE", REAC=["ISR$PT", "1$CROHN^S DISEASE$"])
     quarter(tmp_path, "20Q1", ["21$2$1"], REAC=["primaryid$pt", "21$Crohn's disease"])
