@@ -118,8 +118,8 @@ def _print(fit: "CountFit") -> None:
     if "families" in fit.comparisons:
         print("\nThe best families:\n")
         print_table(fit.comparisons["families"].head(5).drop(columns="n"))
-    print(
-        f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}."
-    )
+    given = ", conditional on the random intercepts" if model.has_random_intercepts else ""
+    criteria = f"AIC {fit.aic:.2f}, BIC {fit.bic:.2f}{given}"
+    print(f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, {criteria}.")
     for note in (*fit.notes, *fit.ratios.attrs["notes"]):
         announce(note)

@@ -58,13 +58,16 @@ class Encoder:
     memory: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def variables(self) -> list[Variable]:
+        return [each for formula in self.formulas.values() for term in formula.terms for each in term]
+
+    @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for formula in self.formulas.values() for name in formula.columns))
+        return list(dict.fromkeys(name for variable in self.variables for name in variable.columns))
 
     def levels(self, column: str) -> list[str] | None:
         """Return a column's levels, the reference first, if a formula takes it as a factor."""
-        variables = (each for formula in self.formulas.values() for term in formula.terms for each in term)
-        keys = (f"levels of {variable.text}" for variable in variables if variable.label == column)
+        keys = (f"levels of {variable.text}" for variable in self.variables if variable.label == column)
         return next((self.memory[key] for key in keys if key in self.memory), None)
 
     def collinear(self, parameter: str) -> dict[str, dict[str, float]]:

@@ -110,7 +110,10 @@ class CountFit(Fit):
         return coefficients.summary(self, level)
 
     def terms(self) -> pd.DataFrame:
-        """Return each term's degrees of freedom and, if it is unpenalised and fitted by ML, its Wald test."""
+        """Return each term's degrees of freedom and, if it is unpenalised and fitted by ML, its Wald test.
+
+        A term that is also part of an interaction is tested where its partner is 0 or at its reference level.
+        """
         return coefficients.term_table(self)
 
     def random_effects(self, level: float = 0.95) -> pd.DataFrame:
@@ -146,7 +149,7 @@ class CountFit(Fit):
         Parameters
         ----------
         covariate : str
-            A factor, or a number.
+            A factor or a number. One that enters through ``bands()`` alone is compared by band.
         values : sequence, optional
             The values to compare; by default all, if there are few.
         reference : optional
@@ -158,7 +161,7 @@ class CountFit(Fit):
 
     @cached_property
     def ratios(self) -> pd.DataFrame:
-        """`ratio` for every covariate of up to 12 values. ``attrs["notes"]`` says why any is left out."""
+        """`ratio` for each covariate of up to 12 values, or in bands. ``attrs["notes"]`` names any left out."""
         return prediction.all_ratios(self)
 
     def moments(self, data: CountData | None = None) -> pd.DataFrame:

@@ -67,6 +67,7 @@ def page(fit: CountFit) -> Page:
         "facts": fit.facts(),
         "cautions": coefficients.cautions(fit),
         "priors": PRIORS,
+        "has_interactions": any(len(term) > 1 for each in fit.model.formulas.values() for term in each.terms),
         "sample": sample,
         "repeats": int(np.clip(_RESIDUALS_TO_DRAW // sample.n, 10, 40)),
         "dispersion": _or_refusal(sample.dispersion_tests),

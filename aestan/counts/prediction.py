@@ -90,9 +90,9 @@ def ratio(
         raise InputError(f"{quantity} is 0 in every group, since the counts have no zeros.")
     if quantity != EXPECTED and problem.family.parameters[problem.family.names.index(quantity)].link.low < 0:
         raise InputError(f"{quantity} of {problem.family.name} may be negative, so it has no ratio.")
-    groups = _groups(fit, column, values, reference)
+    groups, bands = _groups(fit, column, values, reference), _bands(fit, column)
     others, share = _population(problem, column)
-    rows = (_set_to(others, problem.patterns[column], group) for group in groups)
+    rows = (_set_to(others, problem.patterns[column], bands.get(group, group)) for group in groups)
     logs, slopes = map(
         np.array, zip(*(_log_average(fit, each, share, quantity) for each in rows), strict=True)
     )
@@ -125,8 +125,10 @@ def all_ratios(fit: CountFit) -> pd.DataFrame:
             for value in values[1:]:
                 add(column, [values[0], value])
 
-    for column in groupings(fit):
-        add(column, values_of(fit, column))
+    few = groupings(fit)
+    for column in fit.problem.encoder.columns:
+        if values := values_of(fit, column) if column in few else list(_bands(fit, column)):
+            add(column, values)
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     table.attrs["notes"] = tuple(notes)
     return table
@@ -144,14 +146,29 @@ def is_factor(fit: CountFit, column: str) -> bool:
     return values.dtype == "category" or values.nunique() <= 2 or bool(fit.problem.encoder.levels(column))
 
 
+def _bands(fit: CountFit, column: str) -> dict[str, float]:
+    """Return a value in each band, by the band's name, if a covariate enters through one ``bands()`` alone."""
+    encoder, patterns = fit.problem.encoder, fit.problem.patterns
+    variable, *others = {each for each in encoder.variables if column in each.columns}
+    if others or variable.function != "bands" or variable.columns != [column]:
+        return {}
+    factor = encoder.factor(variable, encoder.evaluator(patterns))
+    _, examples = np.unique(factor.codes, return_index=True)
+    return dict(zip(factor.levels, patterns[column].iloc[examples], strict=True))
+
+
 def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference: Any) -> list[Any]:
     """Return the reference, then the groups to set against it."""
-    seen = values_of(fit, column)
-    is_text = fit.problem.patterns[column].dtype == "category"
-    if values is None and len(seen) > (MOST_LEVELS if is_factor(fit, column) else FEW_VALUES):
+    seen, is_text = values_of(fit, column), fit.problem.patterns[column].dtype == "category"
+    given: list[Any] | None = None if values is None else [values] if np.ndim(values) == 0 else list(values)
+    named = len(seen) > FEW_VALUES if given is None else any(isinstance(value, str) for value in given)
+    if named and (bands := _bands(fit, column)):
+        seen, is_text = list(bands), True
+    grouped = is_text or is_factor(fit, column)
+    if given is None and len(seen) > (MOST_LEVELS if grouped else FEW_VALUES):
         raise InputError(f"{column} has {len(seen):,} values. Give those to compare, as values=[..., ...].")
-    wanted: list[Any] = seen if values is None else [values] if np.ndim(values) == 0 else list(values)
-    if reference is not None or (len(wanted) == 1 and is_factor(fit, column)):
+    wanted = seen if given is None else given
+    if reference is not None or (len(wanted) == 1 and grouped):
         wanted = [seen[0] if reference is None else reference, *wanted]
     if is_text:
         wanted = [seen[i] for i in find_levels(wanted, seen, column)]

@@ -103,6 +103,16 @@ def test_a_ratio_that_cannot_be_had_is_named_and_the_others_are_kept(rows, tmp_p
     assert "No ratio for vaccine D against A" in fit.report(tmp_path / "report.html").read_text()
 
 
+def test_bands_are_compared_like_the_factor_that_they_make(rows):
+    named = pd.cut(rows["age"], [0, 30, 60, 200], right=False, labels=["<30", "30 to <60", "60+"])
+
+    banded = CountModel("aec ~ bands(age, 30, 60) * sex").fit(rows)
+
+    by_hand = CountModel("aec ~ age * sex").fit(rows.assign(age=named))
+    pd.testing.assert_frame_equal(banded.ratios, by_hand.ratios, rtol=1e-5)
+    assert banded.ratio("age", [20, 70])["ratio"][0] == pytest.approx(banded.ratio("age")["ratio"][1])
+
+
 def test_one_level_of_a_numbered_factor_is_set_against_the_reference(rows):
     fit = CountModel("aec ~ C(dose, 2)").fit(rows)
 
