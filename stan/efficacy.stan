@@ -15,27 +15,36 @@ data {
   int<lower=0, upper=1> paper;
 }
 transformed data {
+  real log_allocation = log(subjects[1] / subjects[2]);
   vector[2] ratio_guess = rough_log_rr(cases, subjects, 1);
+  matrix[K, 2] rough = rough_posteriors(prior_a, prior_b, ratio_guess[1], inv_square(ratio_guess[2]));
   vector[2] higher_guess = rough_logit_higher(cases, subjects);
 }
 parameters {
-  real<offset=ratio_guess[1], multiplier=ratio_guess[2]> log_rr;
+  real log_rr_raw;
   real<offset=higher_guess[1], multiplier=higher_guess[2]> logit_higher;
 }
-model {
-  // Jacobians from theta and from the higher risk to their log odds.
-  log_rr ~ logistic(0, 1);
-  logit_higher ~ logistic(0, 1);
-
-  target += theta_prior(prior_a, prior_b, prior_weights, log_rr);
-  if (paper) {
-    // Two flat risks, as a density for theta and the higher risk.
-    target += log_inv_logit(logit_higher) + 2 * log_sum_exp(relative_log_risks(log_rr));
-  } else {
-    target += flat_pooled_risk(subjects, log_rr);
+transformed parameters {
+  // The log risk ratio and the log density, were each component the true one.
+  vector[K] log_rr_if = rough[ : , 1] + rough[ : , 2] * log_rr_raw;
+  vector[K] log_joint = log(prior_weights) + log(rough[ : , 2]);
+  for (k in 1 : K) {
+    real x = log_rr_if[k];
+    log_joint[k] += beta_on_theta(prior_a[k], prior_b[k], x)
+                    + two_binomials([cases'], [(subjects - cases)'], [log_allocation]', [x]', [logit_higher]');
+    if (paper) {
+      // In theta and the pooled risk, two flat risks have the density
+      // (vaccine risk + control risk)^2 / pooled risk.
+      real log_control = log_inv_logit(logit_higher) - fmax(x, 0);
+      log_joint[k] += log_control + 2 * log1p_exp(x) - log1p_exp(x + log_allocation);
+    }
   }
-  target += two_binomials(cases, subjects, log_rr, logit_higher);
+}
+model {
+  target += log_sum_exp(log_joint);
 }
 generated quantities {
+  int component = categorical_rng(softmax(log_joint));
+  real log_rr = log_rr_if[component];
   real ve = -expm1(log_rr);
 }

@@ -1,12 +1,29 @@
 // Vaccine efficacy in J subgroups or strains, partially pooled:
 // log_rr[j] ~ normal(mu, tau). Pairs are (vaccine, control).
+// stanc: --O1
 functions {
   #include functions/efficacy.stan
+
+  /**
+   * Standardise each subgroup's effect by its normal approximation given mu and
+   * tau. That leaves no funnel, whether a row has no cases or thousands.
+   *
+   * @param mu The typical log risk ratio
+   * @param tau The spread around it
+   * @param guess Each row's rough log risk ratio
+   * @param noise Its variance
+   * @param z_raw Parameters that are close to standard normal in the posterior
+   * @return (log_rr - mu) / tau
+   */
+  vector effects(real mu, real tau, vector guess, vector noise, vector z_raw) {
+    vector[rows(guess)] weight = inv(noise + square(tau));
+    return tau * (weight .* (guess - mu)) + sqrt(noise .* weight) .* z_raw;
+  }
 }
 data {
   int<lower=2> J;
-  array[J] vector<lower=0>[2] cases;
-  array[J] vector<lower=0>[2] exposure;
+  matrix<lower=0>[J, 2] cases;
+  matrix<lower=0>[J, 2] exposure;
   // 1: two binomials among subjects. 0: condition on each row's total cases.
   int<lower=0, upper=1> binomial_risks;
   // The prior on inv_logit(mu) is a mixture of K betas.
@@ -19,53 +36,59 @@ data {
 }
 transformed data {
   int R = binomial_risks ? J : 0;
-  // Rough estimates of each log_rr and their variances. Element J + 1 is the
-  // widest component of the prior, which tau does not spread.
-  vector[J + 1] guess;
-  vector[J + 1] noise;
-  vector[J + 1] spread = append_row(rep_vector(square(tau_scale), J), 0);
-  matrix[2, R] higher_guess;
+  matrix[J, 2] well = exposure - cases;
+  vector[J] log_allocation = log(col(exposure, 1) ./ col(exposure, 2));
+  // Rough estimates of each log_rr and their variances, and of each logit_higher.
+  vector[J] guess;
+  vector[J] noise;
+  vector[R] higher_guess;
+  vector[R] higher_scale;
   for (j in 1 : J) {
-    vector[2] rough = rough_log_rr(cases[j], exposure[j], binomial_risks);
+    vector[2] rough = rough_log_rr(cases[j]', exposure[j]', binomial_risks);
     guess[j] = rough[1];
     noise[j] = square(rough[2]);
   }
   for (j in 1 : R) {
-    higher_guess[ : , j] = rough_logit_higher(cases[j], exposure[j]);
+    vector[2] rough = rough_logit_higher(cases[j]', exposure[j]');
+    higher_guess[j] = rough[1];
+    higher_scale[j] = rough[2];
   }
-  int widest = sort_indices_desc(trigamma(prior_a) + trigamma(prior_b))[1];
-  guess[J + 1] = digamma(prior_a[widest]) - digamma(prior_b[widest]);
-  noise[J + 1] = trigamma(prior_a[widest]) + trigamma(prior_b[widest]);
 }
 parameters {
-  real<lower=0> t;
-  // Each is standardised by its normal approximation given those above it.
-  // That leaves no funnel, whether a row has no cases or thousands.
-  real<offset=sum(guess ./ (noise + square(t) * spread)) / sum(inv(noise + square(t) * spread)),
-       multiplier=inv_sqrt(sum(inv(noise + square(t) * spread)))> mu;
-  vector<offset=t * tau_scale * (guess[1 : J] - mu) ./ (noise[1 : J] + square(t * tau_scale)),
-         multiplier=sqrt(noise[1 : J] ./ (noise[1 : J] + square(t * tau_scale)))>[J] z;
-  row_vector<offset=higher_guess[1], multiplier=higher_guess[2]>[R] logit_higher;
+  real<lower=0> tau_raw;
+  real mu_raw;
+  vector[J] z_raw;
+  vector[R] higher_raw;
 }
 transformed parameters {
-  real tau = tau_scale * t;
-  vector[J] log_rr = mu + tau * z;
-}
-model {
-  // Jacobians from theta and from the higher risks to their log odds.
-  mu ~ logistic(0, 1);
-  logit_higher ~ logistic(0, 1);
-
-  target += theta_prior(prior_a, prior_b, prior_weights, mu);
-  t ~ std_normal();
-  z ~ std_normal();
-  for (j in 1 : J) {
+  real tau = tau_scale * tau_raw;
+  // mu and the log density, were each component of mu's prior the true one.
+  vector[K] mu_if;
+  vector[K] log_joint;
+  {
+    vector[J] weight = inv(noise + square(tau));
+    matrix[K, 2] rough = rough_posteriors(prior_a, prior_b, dot_product(weight, guess) / sum(weight), sum(weight));
+    mu_if = rough[ : , 1] + rough[ : , 2] * mu_raw;
+    // The last two terms are the Jacobians of mu_raw and z_raw.
+    log_joint = log(prior_weights) + log(rough[ : , 2]) + 0.5 * sum(log(weight));
+  }
+  for (k in 1 : K) {
+    vector[J] z = effects(mu_if[k], tau, guess, noise, z_raw);
+    vector[J] x = mu_if[k] + tau * z;
+    log_joint[k] += beta_on_theta(prior_a[k], prior_b[k], mu_if[k]) + std_normal_lpdf(z);
     if (binomial_risks) {
-      target += flat_pooled_risk(exposure[j], log_rr[j]);
-      target += two_binomials(cases[j], exposure[j], log_rr[j], logit_higher[j]);
+      log_joint[k] += two_binomials(cases, well, log_allocation, x, higher_guess + higher_scale .* higher_raw);
     } else {
-      real log_odds = log_rr[j] + log(exposure[j, 1] / exposure[j, 2]);
-      target += cases[j, 1] * log_inv_logit(log_odds) + cases[j, 2] * log1m_inv_logit(log_odds);
+      log_joint[k] += case_split(cases, log_allocation, x);
     }
   }
+}
+model {
+  tau_raw ~ std_normal();
+  target += log_sum_exp(log_joint);
+}
+generated quantities {
+  int component = categorical_rng(softmax(log_joint));
+  real mu = mu_if[component];
+  vector[J] log_rr = mu + tau * effects(mu, tau, guess, noise, z_raw);
 }
