@@ -2,74 +2,51 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from aestan.cli.efficacy import (
-    BorrowCases,
-    BorrowExposure,
-    BorrowWeight,
-    Counts,
-    Guess,
-    Pair,
-    PriorShapes,
-    chosen_prior,
-)
-from aestan.cli.options import Out
+from aestan.cli.efficacy_prior import Counts, Pair, PriorOptions
+from aestan.cli.options import Out, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
+from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.efficacy import DesignFit
 
 
+@with_options
 def design(
-    look: Annotated[
-        list[int], typer.Option(metavar="N", help="Total cases at a look. Repeat for each look.")
-    ],
+    prior: PriorOptions,
+    look: Annotated[list[int], option("Total cases at a look. Repeat for each look.", "N")],
     threshold: Annotated[
-        list[float] | None,
-        typer.Option(metavar="P", help="Posterior probability needed for success: one, or one a look."),
+        list[float] | None, option("Posterior probability needed for success: one, or one a look.", "P")
     ] = None,
-    ratio: Annotated[float, typer.Option(help="Vaccine to control.")] = 1.0,
-    null_ve: Annotated[float, typer.Option(help="The efficacy to be exceeded, as a fraction.")] = 0.3,
+    ratio: Annotated[float, option("Vaccine to control.")] = 1.0,
+    null_ve: Annotated[float, option("The efficacy to be exceeded, as a fraction.")] = 0.3,
     alpha: Annotated[
         float | None,
-        typer.Option(
-            help="Find the threshold that holds the type I error within this: 0.025 if no --threshold is "
+        option(
+            "Find the threshold that holds the type I error within this: 0.025 if no --threshold is "
             "given. With --threshold for the interim looks, only the final one is found."
         ),
     ] = None,
     futility: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="Stop if the predictive probability of final success is below this."),
+        float | None, option("Stop if the predictive probability of final success is below this.", "P")
     ] = None,
     futility_look: Annotated[
-        list[int] | None,
-        typer.Option(metavar="N", help="Apply futility only at the look with N cases. Repeatable."),
+        list[int] | None, option("Apply futility only at the look with N cases. Repeatable.", "N")
     ] = None,
     true_ve: Annotated[
-        list[float] | None, typer.Option(metavar="VE", help="Another true efficacy to tabulate. Repeatable.")
+        list[float] | None, option("Another true efficacy to tabulate. Repeatable.", "VE")
     ] = None,
-    power: Annotated[
-        float | None, typer.Option(help="Find the cases that give this power at --true-ve.")
-    ] = None,
+    power: Annotated[float | None, option("Find the cases that give this power at --true-ve.")] = None,
     attack_rate: Annotated[
-        float | None, typer.Option(help="A control's risk over follow-up, to turn those cases into subjects.")
+        float | None, option("A control's risk over follow-up, to turn those cases into subjects.")
     ] = None,
-    dropout: Annotated[float, typer.Option(help="Fraction of subjects who will not be evaluable.")] = 0.0,
-    cases: Annotated[Counts, typer.Option(metavar="V C", help="Cases so far, for a decision.")] = None,
-    person_time: Annotated[
-        Pair, typer.Option(metavar="V C", help="Exposure so far, in place of --ratio.")
-    ] = None,
+    dropout: Annotated[float, option("Fraction of subjects who will not be evaluable.")] = 0.0,
+    cases: Annotated[Counts, option("Cases so far, for a decision.", "V C")] = None,
+    person_time: Annotated[Pair, option("Exposure so far, in place of --ratio.", "V C")] = None,
     at_look: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The planned look that --cases is. Default: the last reached."),
+        int | None, option("The planned look that --cases is. Default: the last reached.", "N")
     ] = None,
-    prior: PriorShapes = None,
-    guess: Guess = None,
-    borrow_cases: BorrowCases = None,
-    borrow_exposure: BorrowExposure = None,
-    borrow_weight: BorrowWeight = None,
     out: Out = None,
 ) -> None:
     """Give a sequential trial's stopping boundaries and exact error rates."""
@@ -80,7 +57,7 @@ def design(
         threshold or None,
         ratio=ratio,
         null_ve=null_ve,
-        prior=chosen_prior(prior, guess, borrow_cases, borrow_exposure, borrow_weight),
+        prior=prior.chosen(),
         alpha=alpha,
         futility=futility,
         futility_looks=futility_look or None,
@@ -112,3 +89,5 @@ def _print(fit: "DesignFit") -> None:
     for extra in (fit.size, fit.interim):
         if extra:
             print(extra)
+    for note in fit.notes:
+        announce(note)

@@ -1,82 +1,55 @@
 """``aestan efficacy``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
-from aestan.cli.options import Draws, Out, Seed
+from aestan.cli.efficacy_prior import Counts, Pair, PriorOptions
+from aestan.cli.options import Draws, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
+from aestan.progress import announce
 
 if TYPE_CHECKING:
-    from aestan.efficacy import EfficacyFit, EfficacyPrior, SubgroupFit
-
-Counts = tuple[int, int] | None
-Pair = tuple[float, float] | None
-
-PriorShapes = Annotated[
-    Pair,
-    typer.Option("--prior", metavar="A B", help="Beta prior on (1 - VE) / (2 - VE). Default: 0.700102 1."),
-]
-Guess = Annotated[
-    Pair, typer.Option(metavar="VE LOWER", help="The prior as a median efficacy and its lower 95% limit.")
-]
-BorrowCases = Annotated[
-    Counts, typer.Option(metavar="V C", help="An earlier trial's cases, for a robust prior.")
-]
-BorrowExposure = Annotated[Pair, typer.Option(metavar="V C", help="That trial's subjects or person-time.")]
-BorrowWeight = Annotated[
-    float | None, typer.Option(help="Probability that the earlier result applies. Default: 0.5.")
-]
+    from aestan.efficacy import EfficacyFit, SubgroupFit
 
 
+@with_options
 def efficacy(
-    cases: Annotated[
-        Counts, typer.Option(metavar="V C", help="Cases in the vaccine and control arms.")
-    ] = None,
-    subjects: Annotated[Counts, typer.Option(metavar="V C", help="Subjects in each arm.")] = None,
-    person_time: Annotated[Pair, typer.Option(metavar="V C", help="Person-time in each arm.")] = None,
-    paper: Annotated[bool, typer.Option("--paper", help="The posterior of DeWitt's program.")] = False,
+    prior: PriorOptions,
+    cases: Annotated[Counts, option("Cases in the vaccine and control arms.", "V C")] = None,
+    subjects: Annotated[Counts, option("Subjects in each arm.", "V C")] = None,
+    person_time: Annotated[Pair, option("Person-time in each arm.", "V C")] = None,
+    paper: Annotated[bool, option("The posterior of DeWitt's program.", None, "--paper")] = False,
     conditional: Annotated[
-        bool, typer.Option("--conditional", help="Pfizer's model for subjects too. Needs no compiler.")
+        bool, option("Pfizer's model for subjects too. Needs no compiler.", None, "--conditional")
     ] = False,
     threshold: Annotated[
-        list[float] | None,
-        typer.Option(metavar="VE", help="Report P(VE > this) as well as 0.3 and 0.5. Repeatable."),
+        list[float] | None, option("Report P(VE > this) as well as 0.3 and 0.5. Repeatable.", "VE")
     ] = None,
-    prior: PriorShapes = None,
-    guess: Guess = None,
-    borrow_cases: BorrowCases = None,
-    borrow_exposure: BorrowExposure = None,
-    borrow_weight: BorrowWeight = None,
     subgroups: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A table of subgroups or strains, in place of --cases."),
+        Path | None, option("A table of subgroups or strains, in place of --cases.", "FILE")
     ] = None,
     pooling: Annotated[
-        Literal["separate", "partial"] | None,
-        typer.Option(help="How subgroups are fitted. Default: separate."),
+        Literal["separate", "partial"] | None, option("How subgroups are fitted. Default: separate.")
     ] = None,
     exposure: Annotated[
-        Literal["subjects", "person-time"] | None, typer.Option(help="Which to use, if the table has both.")
+        Literal["subjects", "person-time"] | None, option("Which to use, if the table has both.")
     ] = None,
     tau_scale: Annotated[
-        float | None, typer.Option(help="Prior scale of the spread between pooled subgroups. Default: 0.5.")
+        float | None, option("Prior scale of the spread between pooled subgroups. Default: 0.5.")
     ] = None,
     draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
 ) -> None:
     """Estimate vaccine efficacy from a trial's cases."""
-    from dataclasses import replace
-
     from aestan.efficacy import EfficacyModel
 
     if paper and conditional:
         raise InputError("--paper and --conditional are different models; choose one.")
     model = EfficacyModel(
-        chosen_prior(prior, guess, borrow_cases, borrow_exposure, borrow_weight),
+        prior.chosen(),
         method="paper" if paper else "conditional" if conditional else None,
         thresholds=(*EfficacyModel.thresholds, *(threshold or ())),
     )
@@ -89,7 +62,8 @@ def efficacy(
         if cases or subjects or person_time:
             raise InputError("--subgroups takes its counts from the table; leave out the other counts.")
         options = {"pooling": pooling, "exposure": exposure, "tau_scale": tau_scale}
-        fit = model.fit_subgroups(subgroups, seed=seed, **given(options))
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        fit = model.fit_subgroups(subgroups, seed=seed, **given)
         _print_subgroups(fit)
     elif cases is None:
         raise InputError(
@@ -100,35 +74,12 @@ def efficacy(
     else:
         fit = model.fit(cases, subjects, person_time, seed=seed)
         _print_trial(fit)
+    for note in fit.notes:
+        announce(note)
     write_results(fit, out, "efficacy", [subgroups])
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that the user gave, so that the others keep the library's defaults."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def chosen_prior(
-    shapes: Pair, guess: Pair, borrow_cases: Counts, borrow_exposure: Pair, borrow_weight: float | None
-) -> "EfficacyPrior":
-    """Return the prior that the options describe."""
-    from aestan.efficacy import EfficacyPrior
-
-    if shapes and guess:
-        raise InputError("Give --prior or --guess, and not both.")
-    prior = (
-        EfficacyPrior.beta(*shapes) if shapes else EfficacyPrior.guess(*guess) if guess else EfficacyPrior()
-    )
-    if borrow_cases and borrow_exposure:
-        return prior.borrow(borrow_cases, person_time=borrow_exposure, **given({"weight": borrow_weight}))
-    if borrow_cases or borrow_exposure or borrow_weight is not None:
-        raise InputError("Borrowing needs both --borrow-cases and --borrow-exposure.")
-    return prior
-
-
 def _print_trial(fit: "EfficacyFit") -> None:
-    from dataclasses import replace
-
     from aestan.report.tables import format_probability
 
     print(replace(fit.model, method=fit.model.method_for(fit.trial)), end="\n\n")
@@ -141,8 +92,7 @@ def _print_trial(fit: "EfficacyFit") -> None:
 
 
 def _print_subgroups(fit: "SubgroupFit") -> None:
-    for note in fit.notes:
-        print(note)
+    print(replace(fit.model, method=fit.facts()["method"]), end="\n\n")
     print_table(fit.summary().loc[:, : fit.probability_columns[-1]], fit.probability_columns)
     if fit.pooled:
         print()

@@ -1,5 +1,6 @@
 """Checks on the numbers that users type."""
 
+import re
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, TypeVar
@@ -7,6 +8,10 @@ from typing import Any, TypeVar
 from aestan.errors import InputError
 
 T = TypeVar("T")
+
+_LOWEST_EFFICACY = -1000
+_CONTROL = re.compile(r"control|ctrl|placebo|pbo|comparator|unvacc", re.IGNORECASE)
+_VACCINE = re.compile(r"vaccin|active|^treat", re.IGNORECASE)
 
 
 def number(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:
@@ -35,7 +40,7 @@ def probability(name: str, value: Any) -> float:
 
 def efficacy(name: str, value: Any, *, closed: bool = False) -> float:
     """Return a vaccine efficacy, which may be 1 only if `closed`."""
-    return number(f"{name} (a fraction, not a percentage)", value, -1000, 1, closed=closed)
+    return number(f"{name} (a fraction, not a percentage)", value, _LOWEST_EFFICACY, 1, closed=closed)
 
 
 def several(value: Any) -> tuple[Any, ...]:
@@ -48,7 +53,18 @@ def pair(name: str, value: Any) -> tuple[Any, Any]:
     members = several(value)
     if len(members) != 2 or isinstance(value, set | frozenset | dict):
         raise InputError(f"{name} must be a pair (vaccine, control), got {value!r}.")
+    # pandas sorts groups by name, which puts "control" and "placebo" before "vaccine".
+    if hasattr(value, "keys") and _control_first(*map(str, value.keys())):
+        raise InputError(
+            f"{name} must be in the order (vaccine, control), but its labels are {list(value.keys())}."
+        )
     return members[0], members[1]
+
+
+def _control_first(first: str, second: str) -> bool:
+    if _CONTROL.search(second):
+        return False
+    return bool(_CONTROL.search(first) or (_VACCINE.search(second) and not _VACCINE.search(first)))
 
 
 def instance(name: str, value: Any, kind: type[T]) -> T:

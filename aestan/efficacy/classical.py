@@ -25,8 +25,8 @@ def clopper_pearson(trial: Trial) -> tuple[float, float]:
 
 
 def log_wald(trial: Trial) -> tuple[float, float]:
-    """Return the normal limits on the log ratio, or NaN where an arm has no cases."""
-    if min(trial.cases) == 0:
+    """Return the normal limits on the log ratio, or NaN if an arm has no case or everyone is one."""
+    if min(trial.cases) == 0 or (trial.unit == "subjects" and trial.cases == trial.exposure):
         return float("nan"), float("nan")
     variance = sum(1 / count for count in trial.cases)
     if trial.unit == "subjects":

@@ -8,26 +8,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from aestan.efficacy import checks
+from aestan.arrays import Floats
+from aestan.efficacy import checks, design_tables
 from aestan.efficacy.boundaries import Boundaries, calibrate, futility_limits, success_limits
 from aestan.efficacy.design_checks import (
+    DEFAULT_ALPHA,
     checked_futility_looks,
     checked_looks,
     checked_thresholds,
     true_efficacies,
 )
 from aestan.efficacy.evidence import Evidence
+from aestan.efficacy.interim import Interim, decide
 from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.quadrature import Array
+from aestan.efficacy.sizing import TrialSize, find_size
 from aestan.efficacy.trial import allocation
 from aestan.errors import InputError
 
 if TYPE_CHECKING:
     from aestan.efficacy.design_fit import DesignFit
-    from aestan.efficacy.interim import Interim
-    from aestan.efficacy.sizing import TrialSize
-
-DEFAULT_ALPHA = 0.025
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class SequentialDesign:
             "prior": checks.instance("prior", self.prior, EfficacyPrior),
             "alpha": None if alpha is None else checks.probability("alpha", alpha),
             "futility_looks": checked_futility_looks(self.futility, self.futility_looks, looks),
-            "futility": self.futility and checks.probability("futility", self.futility),
+            "futility": None if self.futility is None else checks.probability("futility", self.futility),
         }
         for name, value in cleaned.items():
             object.__setattr__(self, name, value)
@@ -104,7 +103,7 @@ class SequentialDesign:
         return Evidence(self.prior, self.ratio, self.null_ve)
 
     @cached_property
-    def look_thresholds(self) -> Array:
+    def look_thresholds(self) -> Floats:
         """Each look's threshold, whether given or found from `alpha`."""
         given = np.array(self.thresholds or (), dtype=float)
         if self.alpha is None:
@@ -147,23 +146,7 @@ class SequentialDesign:
             that succeed and the fewest that are futile (missing where none do); the observed
             efficacy at each; and `alpha_spent`, the type I error up to that look.
         """
-        limits = self.limits
-        success = np.where(limits.success_max >= 0, limits.success_max, np.nan)
-        futility = np.where(limits.futility_min <= limits.looks, limits.futility_min, np.nan)
-        spent = limits.ignoring_futility().crossing(np.array([self.null_ve]), self.ratio)[0]
-        with np.errstate(divide="ignore"):
-            observed = [1 - v / (limits.looks - v) / self.ratio for v in (success, futility)]
-        return pd.DataFrame(
-            {
-                "cases": limits.looks,
-                "threshold": self.look_thresholds,
-                "success_max": pd.array(success, dtype="Int64"),
-                "futility_min": pd.array(futility, dtype="Int64"),
-                "success_ve": observed[0],
-                "futility_ve": observed[1],
-                "alpha_spent": spent.cumsum(),
-            }
-        )
+        return design_tables.boundaries(self.limits, self.look_thresholds, self.null_ve, self.ratio)
 
     def operating_characteristics(self, ve: float | Sequence[float]) -> pd.DataFrame:
         """Return the design's behaviour at each true efficacy, obeying futility stops.
@@ -173,31 +156,11 @@ class SequentialDesign:
         pandas.DataFrame
             `ve`, `power`, `prob_early_success`, `prob_futility` and `expected_cases`.
         """
-        truth = true_efficacies(ve)
-        success, futility = self.limits.crossing(truth, self.ratio)
-        saved = self.looks[-1] - self.limits.looks
-        return pd.DataFrame(
-            {
-                "ve": truth,
-                "power": np.minimum(success.sum(axis=1), 1),
-                "prob_early_success": np.minimum(success[:, :-1].sum(axis=1), 1),
-                "prob_futility": np.minimum(futility.sum(axis=1), 1),
-                "expected_cases": self.looks[-1] - (success + futility) @ saved,
-            }
-        )
+        return design_tables.operating_characteristics(self.limits, true_efficacies(ve), self.ratio)
 
     def stopping_probabilities(self, ve: float | Sequence[float]) -> pd.DataFrame:
         """Return the probabilities of `success` and `futility` for each `ve` and look (`cases`)."""
-        truth = true_efficacies(ve)
-        success, futility = self.limits.crossing(truth, self.ratio)
-        return pd.DataFrame(
-            {
-                "ve": np.repeat(truth, len(self.looks)),
-                "cases": np.tile(self.looks, len(truth)),
-                "success": success.ravel(),
-                "futility": futility.ravel(),
-            }
-        )
+        return design_tables.stopping_probabilities(self.limits, true_efficacies(ve), self.ratio)
 
     def moved(self, looks: dict[int, int]) -> "SequentialDesign":
         """Return this design with each planned look in `looks` moved to its new total.
@@ -221,7 +184,7 @@ class SequentialDesign:
         person_time: Sequence[float] | None = None,
         *,
         look: int | None = None,
-    ) -> "Interim":
+    ) -> Interim:
         """Apply the design's rule to the cases so far.
 
         Parameters
@@ -238,13 +201,11 @@ class SequentialDesign:
         -------
         Interim
         """
-        from aestan.efficacy.interim import decide
-
         return decide(self, cases, person_time, look)
 
     def size(
         self, power: float, ve: float, *, attack_rate: float | None = None, dropout: float = 0.0
-    ) -> "TrialSize":
+    ) -> TrialSize:
         """Find the fewest cases, and subjects, that give a wanted power.
 
         The looks keep their fractions of the final count. A design with `alpha` has its
@@ -265,16 +226,14 @@ class SequentialDesign:
         -------
         TrialSize
         """
-        from aestan.efficacy.sizing import find_size
-
         return find_size(self, power, ve, attack_rate, dropout)
 
     def fit(
         self,
         ve: float | Sequence[float] = (),
         *,
-        interim: "Interim | None" = None,
-        size: "TrialSize | None" = None,
+        interim: Interim | None = None,
+        size: TrialSize | None = None,
     ) -> "DesignFit":
         """Evaluate the design, for a report or to save.
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aestan.arrays import Floats
 from aestan.efficacy import checks
-from aestan.efficacy.quadrature import Array
 from aestan.errors import InputError
 
+DEFAULT_ALPHA = 0.025
 MAX_CASES, MAX_LOOKS = 50_000, 500
 
 
-def true_efficacies(ve: float | Sequence[float]) -> Array:
+def true_efficacies(ve: float | Sequence[float]) -> Floats:
     """Return the true efficacies at which to evaluate a design."""
     values = [checks.efficacy("the true efficacy", v, closed=True) for v in checks.several(ve)]
     if not values:
@@ -53,7 +54,6 @@ def checked_futility_looks(
         if chosen is not None:
             raise InputError("Futility looks need a futility probability, such as 0.05.")
         return None
-    checks.probability("futility", futility)
     wanted = looks[:-1] if chosen is None else checks.several(chosen)
     if not wanted:
         raise InputError("Futility needs an interim look to apply at.")

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
 from aestan.efficacy import design_plots
 from aestan.efficacy.design import SequentialDesign
+from aestan.efficacy.design_checks import DEFAULT_ALPHA
 from aestan.efficacy.interim import Interim
 from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.quadrature import Array
 from aestan.efficacy.sizing import TrialSize
 from aestan.engine import Diagnostics, Record, make_idata, provenance
 from aestan.fit import Fit
@@ -45,10 +46,34 @@ class DesignFit(Fit):
     diagnostics: Diagnostics
 
     @classmethod
-    def of(cls, design: SequentialDesign, ve: Array, interim: Interim | None, size: TrialSize | None) -> Self:
+    def of(
+        cls, design: SequentialDesign, ve: Floats, interim: Interim | None, size: TrialSize | None
+    ) -> Self:
         """Evaluate a design."""
         idata = make_idata({}, {}, {}, provenance())
         return cls(design, tuple(ve.tolist()), interim, size, idata, Diagnostics("exact recursion"))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Cautions for whoever reads the result."""
+        design, notes = self.design, []
+        if (design.limits.success_max < 0).all():
+            notes.append(
+                "No split of the cases can succeed at any look. The design needs more cases or a lower threshold."
+            )
+        errors = {
+            "of this design": design.type_one_error,
+            "with this look at its actual count and exposure": self.interim and self.interim.type_one_error,
+            "at the size found": self.size and self.size.type_one_error,
+        }
+        limit = design.alpha or DEFAULT_ALPHA
+        notes += [
+            f"The one-sided type I error {which} is {error:#.4g}, above "
+            f"{'the wanted' if design.alpha else 'the customary'} {limit:g}."
+            for which, error in errors.items()
+            if error and error > limit
+        ]
+        return tuple(notes)
 
     def summary(self) -> pd.DataFrame:
         """Return `SequentialDesign.boundaries`."""
@@ -79,6 +104,7 @@ class DesignFit(Fit):
             "binding_type_one_error": self.design.binding_type_one_error,
             "interim": self.interim and asdict(self.interim),
             "size": size,
+            "notes": self.notes,
         }
 
     def page(self) -> Page:

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betainc, betaln, expit, gammaln
 
+from aestan.arrays import Floats, Ints
 from aestan.efficacy.likelihood import log_split
 from aestan.efficacy.posterior import posterior_edges
 from aestan.efficacy.prior import EfficacyPrior, theta
-from aestan.efficacy.quadrature import Array, edges_around, weighted_nodes
-
-Counts = NDArray[np.int64]
+from aestan.efficacy.quadrature import edges_around, weighted_nodes
 
 
-def log_choose(n: Counts | int, k: Counts) -> Array:
+def log_choose(n: Ints | int, k: Ints) -> Floats:
     """Return the log of the binomial coefficient."""
     return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
@@ -31,7 +29,7 @@ class Evidence:
     ratio: float
     null_ve: float
 
-    def posterior(self, vaccine: Counts, total: Counts) -> Array:
+    def posterior(self, vaccine: Ints, total: Ints) -> Floats:
         """Return the probability that efficacy exceeds the null, for each split."""
         if self.ratio == 1:
             a, b, weights = self._updated_betas(vaccine, total)
@@ -40,7 +38,7 @@ class Evidence:
         x, mass = self._nodes(vaccine, total, np.full((len(total), 1), cut))
         return np.asarray(np.minimum((mass * (x < cut)).sum(axis=1), 1.0))
 
-    def predictive(self, vaccine: Counts, total: Counts, final: int, success_max: int) -> Array:
+    def predictive(self, vaccine: Ints, total: Ints, final: int, success_max: int) -> Floats:
         """Return the probability of at most `success_max` vaccine cases out of `final`."""
         allowed, left = success_max - vaccine, final - total
         result = (allowed >= left).astype(float)
@@ -50,7 +48,7 @@ class Evidence:
             result[open_] = solve(vaccine[open_], total[open_], allowed[open_], left[open_])
         return np.minimum(result, 1.0)
 
-    def _updated_betas(self, vaccine: Counts, total: Counts) -> tuple[Array, Array, Array]:
+    def _updated_betas(self, vaccine: Ints, total: Ints) -> tuple[Floats, Floats, Floats]:
         """Return the posterior's shapes and weights, each as (component, split)."""
         a0, b0, w0 = np.array([self.prior.a, self.prior.b, self.prior.weights])[..., None]
         a, b = a0 + vaccine, b0 + total - vaccine
@@ -58,24 +56,24 @@ class Evidence:
         weights = np.exp(support - support.max(axis=0))
         return a, b, weights / weights.sum(axis=0)
 
-    def _beta_binomial_cdf(self, vaccine: Counts, total: Counts, allowed: Counts, left: Counts) -> Array:
+    def _beta_binomial_cdf(self, vaccine: Ints, total: Ints, allowed: Ints, left: Ints) -> Floats:
         a, b, weights = (part[..., None] for part in self._updated_betas(vaccine, total))
         steps, most, n = np.arange(allowed.max() + 1), allowed[:, None], left[:, None]
         k = np.minimum(steps, most)
         pmf = np.exp(log_choose(n, k) + betaln(a + k, b + n - k) - betaln(a, b))
         return np.asarray((weights * pmf * (steps <= most)).sum(axis=(0, 2)))
 
-    def _mixed_binomial_cdf(self, vaccine: Counts, total: Counts, allowed: Counts, left: Counts) -> Array:
+    def _mixed_binomial_cdf(self, vaccine: Ints, total: Ints, allowed: Ints, left: Ints) -> Floats:
         a, b, shift = allowed[:, None] + 1, (left - allowed)[:, None], np.log(self.ratio)
         # With many cases to come, the binomial cdf falls far more steeply than the posterior.
         fall = edges_around(np.log(a / b) - shift, float(left.max() ** -0.5))
         x, mass = self._nodes(vaccine, total, fall)
         return np.asarray((mass * betainc(b, a, expit(-x - shift))).sum(axis=1))
 
-    def _nodes(self, vaccine: Counts, total: Counts, extra_edges: Array) -> tuple[Array, Array]:
+    def _nodes(self, vaccine: Ints, total: Ints, extra_edges: Floats) -> tuple[Floats, Floats]:
         first, second = np.array([vaccine, total - vaccine], dtype=float)[..., None]
 
-        def likelihood(x: Array) -> Array:
+        def likelihood(x: Floats) -> Floats:
             return log_split(x + np.log(self.ratio), first, second)
 
         edges = posterior_edges(self.prior, likelihood, (1 + total.max()) ** -0.5, len(total))

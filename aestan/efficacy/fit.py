@@ -30,6 +30,10 @@ OTHER_PRIORS = {
     "Sceptical (VE near 0)": EfficacyPrior.beta(10, 10),
     "Hopeful (VE near 75%)": EfficacyPrior.beta(4, 16),
 }
+# Below this many cases in an arm, vague priors disagree with each other.
+_FEW_CASES = 5
+# Above this risk, conditioning on the total widens the interval by about 5% or more.
+_COMMON_RISK = 0.1
 LABELS = {
     "ve": "Vaccine efficacy",
     "risk_ratio": "Risk ratio",
@@ -78,6 +82,24 @@ class EfficacyFit(Fit):
     def posterior(self) -> Posterior:
         """The exact distribution of log(1 - VE)."""
         return self.model.posterior(self.trial)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Cautions for whoever reads the result."""
+        trial, notes = self.trial, []
+        if not any(trial.cases):
+            notes.append("There are no cases, so these figures restate the prior.")
+        elif min(trial.cases) < _FEW_CASES:
+            notes.append(
+                f"An arm has fewer than {_FEW_CASES} cases, so the prior matters: see the sensitivity to it."
+            )
+        risk = sum(trial.cases) / sum(trial.exposure)
+        if trial.unit == "subjects" and self.model.method == "conditional" and risk > _COMMON_RISK:
+            notes.append(
+                f"{risk:.0%} of the subjects are cases, but the conditional model is for rare outcomes, "
+                "so its intervals are too wide. The default model suits these data."
+            )
+        return tuple(notes)
 
     def summary(self) -> pd.DataFrame:
         """Return `mean`, `median`, `lower` and `upper` (central 95%) for each `quantity`.
@@ -170,6 +192,7 @@ class EfficacyFit(Fit):
             "prior": asdict(self.model.prior),
             "posterior_weights": self.posterior.component_weights().tolist(),
             "prob_above": {str(ve): chance for ve, chance in self.prob_above().items()},
+            "notes": self.notes,
         }
 
     def page(self) -> Page:
@@ -181,6 +204,7 @@ class EfficacyFit(Fit):
         context = {
             "fit": self,
             "ve": summary.iloc[0].to_dict(),
+            "observed": classical.observed_ve(self.trial),
             "summary": summary.assign(quantity=summary["quantity"].map(labels)),
             "intervals": self.intervals().assign(method=methods),
             "description": DESCRIPTIONS[self.posterior.likelihood.method],
@@ -194,8 +218,6 @@ class EfficacyFit(Fit):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        model, trial = (
-            EfficacyModel.from_dict(record.settings["model"]),
-            Trial.checked(**record.settings["trial"]),
-        )
+        model = EfficacyModel.from_dict(record.settings["model"])
+        trial = Trial.checked(**record.settings["trial"])
         return cls(model, trial, record.idata, record.diagnostics)

@@ -1,15 +1,19 @@
 """A design's decision on the cases seen so far."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from aestan.efficacy.design import SequentialDesign
 from aestan.efficacy.design_checks import MAX_CASES
 from aestan.efficacy.trial import Trial
 from aestan.errors import InputError
+
+if TYPE_CHECKING:
+    from aestan.efficacy.design import SequentialDesign
 
 Decision = Literal["success", "futility", "continue", "failure"]
 
@@ -52,10 +56,10 @@ class Interim:
         if self.look is not None:
             rule = f"the look planned at {self.look} cases, threshold {self.threshold}"
         return (
-            f"{self.cases_vaccine} vaccine and {self.cases_control} control cases: {self.decision} "
-            f"({rule}). Posterior probability {self.posterior_probability:.6f}; predictive "
-            f"probability of final success {self.predictive_probability:.4f}; type I error "
-            f"as run {self.type_one_error:.4f}."
+            f"{self.cases_vaccine} vaccine and {self.cases_control} control cases: {self.decision} ({rule}). "
+            f"Posterior probability {_short_of_certainty(self.posterior_probability, 6)}; predictive "
+            f"probability of final success {_short_of_certainty(self.predictive_probability, 4)}; "
+            f"type I error as run {self.type_one_error:#.3g}."
         )
 
 
@@ -112,3 +116,11 @@ def _decision(design: SequentialDesign, index: int, vaccine: int) -> Decision:
     if index == len(design.looks) - 1:
         return "failure"
     return "futility" if vaccine >= design.limits.futility_min[index] else "continue"
+
+
+def _short_of_certainty(probability: float, digits: int) -> str:
+    """Format a probability that is compared with a threshold, so needs more digits than a table's."""
+    least = 10.0**-digits
+    if probability < least:
+        return f"<{least:.{digits}f}"
+    return f">{1 - least:.{digits}f}" if probability > 1 - least else f"{probability:.{digits}f}"

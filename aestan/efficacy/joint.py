@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from scipy.special import betainc, betaincinv, expit, gammaincinv, log_expit, logit
 
+from aestan.arrays import Floats
 from aestan.efficacy.model import PROGRAM, EfficacyModel
 from aestan.efficacy.posterior import Posterior
-from aestan.efficacy.quadrature import Array
 from aestan.efficacy.trial import Trial
 from aestan.engine import (
     Diagnostics,
@@ -23,6 +23,10 @@ from aestan.engine import (
 )
 
 _GOLDEN = (5**0.5 - 1) / 2
+# No check would notice a lattice too coarse for its summaries, so it is never smaller than this.
+_LEAST_POINTS = 16_000
+_CHECKED_LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+_ALLOWED_ERRORS = 5
 
 
 def sampled(model: EfficacyModel, posterior: Posterior, seed: int | None) -> tuple[xr.DataTree, Diagnostics]:
@@ -44,12 +48,12 @@ def sampled(model: EfficacyModel, posterior: Posterior, seed: int | None) -> tup
     return make_idata(groups, {}, {}, provenance(seed, PROGRAM)), diagnostics
 
 
-def matches(x: Array, posterior: Posterior) -> bool:
-    """Catch chains that all missed a mode of a mixture, which R-hat cannot see."""
-    levels = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+def matches(x: Floats, posterior: Posterior) -> bool:
+    """Catch chains that all missed the same part of the posterior, which R-hat cannot see."""
+    levels = _CHECKED_LEVELS
     below = x[..., None] < posterior.quantile(levels)
     error = np.sqrt(levels * (1 - levels) / effective_size(below, ranked=False))
-    return bool(np.all(np.abs(below.mean(axis=(0, 1)) - levels) < 5 * error))
+    return bool(np.all(np.abs(below.mean(axis=(0, 1)) - levels) < _ALLOWED_ERRORS * error))
 
 
 def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Diagnostics]:
@@ -57,12 +61,19 @@ def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Di
 
     A flat prior on the pooled risk or rate supplies the baseline that this model conditions away.
     """
-    trial, shape = posterior.likelihood.trial, (model.sampler.chains, model.sampler.draws)
+    trial, chains = posterior.likelihood.trial, model.sampler.chains
+    draws = max(model.sampler.draws, _LEAST_POINTS // chains)
     # A fixed shuffle, so that any run of the points is a fair sample.
-    order = np.random.default_rng(0).permutation(np.prod(shape)).reshape(shape)
-    knots = np.linspace(-15, 15, 1501)
-    x = np.interp(logit((order + 0.5) / order.size), knots, posterior.quantile(expit(knots)))
-    level = (0.5 + order * _GOLDEN) % 1
+    order = np.random.default_rng(0).permutation(chains * draws).reshape(chains, draws)
+    log_odds = np.linspace(-15, 15, 1501)
+    x = np.interp(logit((order + 0.5) / order.size), log_odds, posterior.quantile(expit(log_odds)))
+    log_control = _log_control_quantile(trial, x, (0.5 + order * _GOLDEN) % 1)
+    groups = {"posterior": _contrasts(trial, x, log_control)}
+    return make_idata(groups, {}, {}, provenance()), Diagnostics("exact quadrature")
+
+
+def _log_control_quantile(trial: Trial, x: Floats, level: Floats) -> Floats:
+    """Return quantiles of the log of the control's risk or rate, given the log risk ratio x."""
     cases, exposure = sum(trial.cases), sum(trial.exposure)
     log_pooled_over_control = np.logaddexp(x + np.log(trial.share), np.log1p(-trial.share))
     if trial.unit == "person_time":
@@ -73,11 +84,10 @@ def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Di
         ceiling = np.exp(log_pooled_over_control - np.maximum(x, 0)) * (1 - 1e-12)
         allowed = betainc(a, b, ceiling)
         pooled = np.where(allowed > 1e-250, betaincinv(a, b, level * allowed), ceiling)
-    groups = {"posterior": _contrasts(trial, x, np.log(pooled) - log_pooled_over_control)}
-    return make_idata(groups, {}, {}, provenance()), Diagnostics("exact quadrature")
+    return np.log(pooled) - log_pooled_over_control
 
 
-def _contrasts(trial: Trial, x: Array, log_control: Array) -> dict[str, Array]:
+def _contrasts(trial: Trial, x: Floats, log_control: Floats) -> dict[str, Floats]:
     name, log_vaccine = trial.measure, log_control + x
     with np.errstate(over="ignore"):
         ratio = np.exp(x)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from aestan.efficacy.quadrature import Array
+from aestan.arrays import Floats
 from aestan.efficacy.trial import Trial
 
 Method = Literal["binomial", "conditional", "paper"]
@@ -15,7 +15,7 @@ _STEPS = np.linspace(-4.5, 4.5, 73)
 _OFFSETS, _SPACING = np.sinh(_STEPS), np.cosh(_STEPS)
 
 
-def log_split(x: Array, first: Array | float, second: Array | float) -> Array:
+def log_split(x: Floats, first: Floats | float, second: Floats | float) -> Floats:
     """Return log(p^first (1 - p)^second), where p has log odds x."""
     shared = np.log1p(np.exp(-np.abs(x)))
     return first * np.minimum(x, 0) - second * np.maximum(x, 0) - (first + second) * shared
@@ -36,13 +36,13 @@ class Likelihood:
         noncases = sum(self.trial.exposure) - sum(self.trial.cases)
         return float(np.sqrt((1 + noncases) / (1 + sum(self.trial.cases)) / sum(self.trial.exposure)) / 2)
 
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Floats) -> Floats:
         """Evaluate the log-likelihood."""
         if self.method == "conditional":
             return log_split(x + np.log(self.trial.ratio), *self.trial.cases)
         return self._two_binomials(x)
 
-    def _two_binomials(self, x: Array) -> Array:
+    def _two_binomials(self, x: Floats) -> Floats:
         """Integrate the higher of the two risks out of efficacy.stan's density."""
         cases = self.trial.cases
         well = np.subtract(self.trial.exposure, cases)
@@ -62,7 +62,7 @@ class Likelihood:
         return np.asarray(cases[0] * log_vaccine + cases[1] * log_control + baseline_prior + integral)
 
 
-def _log_risk_integral(m: float, a: Array, b: Array, rho: Array) -> Array:
+def _log_risk_integral(m: float, a: Floats, b: Floats, rho: Floats) -> Floats:
     """Return the log of the integral of u^m (1 - u)^a (1 - rho u)^b over logit u."""
     a, b, rho = a[..., None], b[..., None], rho[..., None]
     first, second = m + a, rho * (m + b)

@@ -9,7 +9,7 @@ from aestan.efficacy import checks
 from aestan.efficacy.likelihood import Likelihood, Method
 from aestan.efficacy.posterior import Posterior
 from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.trial import Trial
+from aestan.efficacy.trial import Trial, Unit
 from aestan.engine import Program, Sampler, export
 from aestan.errors import InputError, suggest
 from aestan.files import StrPath
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from aestan.efficacy.subgroups import SubgroupFit
 
 PROGRAM = Program("efficacy")
+TAU_SCALE = 0.5
 DESCRIPTIONS = {
     "binomial": "two binomials, with a flat prior on the pooled risk",
     "conditional": "the vaccine arm's share of cases, given their total (Pfizer's model)",
@@ -106,8 +107,8 @@ class EfficacyModel:
         table: "Source",
         *,
         pooling: Literal["separate", "partial"] = "separate",
-        exposure: Literal["subjects", "person_time"] | None = None,
-        tau_scale: float = 0.5,
+        exposure: Unit | None = None,
+        tau_scale: float = TAU_SCALE,
         seed: int | None = None,
     ) -> "SubgroupFit":
         """Fit each subgroup or strain of a table.
@@ -135,7 +136,12 @@ class EfficacyModel:
         return SubgroupFit.of(self, table, pooling, exposure, tau_scale, seed)
 
     def export_stan(
-        self, data: "dict[str, Sequence[float]] | Source", folder: StrPath, **options: Any
+        self,
+        data: "dict[str, Sequence[float]] | Source",
+        folder: StrPath,
+        *,
+        exposure: Unit | None = None,
+        tau_scale: float = TAU_SCALE,
     ) -> Path:
         """Write the Stan program, its data and ``run.sh`` for plain CmdStan.
 
@@ -144,8 +150,8 @@ class EfficacyModel:
         data : dict, path or pandas.DataFrame
             ``{"cases": (v, c), "subjects": (v, c)}``, or a table of subgroups to pool partially.
         folder : path
-        **options
-            For subgroups, `exposure` and `tau_scale` as in `fit_subgroups`.
+        exposure, tau_scale : optional
+            For subgroups, as in `fit_subgroups`.
 
         Returns
         -------
@@ -155,10 +161,12 @@ class EfficacyModel:
         from aestan.efficacy import pooling, subgroup_table
 
         if isinstance(data, dict):
+            if "cases" not in data or set(data) - {"cases", *get_args(Unit)}:
+                raise InputError(f"data needs the keys 'cases' and 'subjects', got {list(data)}.")
             program, inputs = PROGRAM, self.stan_data(Trial.checked(**data))
         else:
-            rows, _ = subgroup_table.read_subgroups(data, self.method, options.pop("exposure", None))
-            program, inputs = pooling.PROGRAM, pooling.stan_data(self, rows, **options)
+            rows, _ = subgroup_table.read_subgroups(data, self.method, exposure)
+            program, inputs = pooling.PROGRAM, pooling.stan_data(self, rows, tau_scale)
         return export(program, inputs, folder, self.sampler.arguments())
 
     def method_for(self, trial: Trial) -> Method:

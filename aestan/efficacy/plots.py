@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
 from aestan.efficacy.posterior import INTERVAL, Posterior
-from aestan.efficacy.quadrature import Array
 from aestan.efficacy.trial import ARMS, Trial
 from aestan.report.theme import BLUE, GREY, INK, RED, forest, new_axes
 
@@ -57,7 +57,9 @@ def prior_and_posterior(posterior: Posterior, thresholds: Sequence[float], ax: A
     ax.fill_between(ve, density, color=BLUE, alpha=0.25, linewidth=0)
     ax.plot(ve, density, color=BLUE, label="Posterior")
     ax.plot(ve, prior, color=RED, label="Prior")
-    ax.set(xlim=(ve[0], 1), ylim=(0, None), ylabel="Density")
+    # A vague prior has a spike at 100%, which must not flatten the posterior.
+    top = 1.05 * np.clip(prior.max(), density.max(), 2 * density.max())
+    ax.set(xlim=(ve[0], 1), ylim=(0, top), ylabel="Density")
     _efficacy_axis(ax, thresholds)
     legend_above(ax)
     return ax
@@ -97,14 +99,14 @@ def efficacy_forest(
     return ax
 
 
-def _shown_efficacies(posterior: Posterior) -> Array:
+def _shown_efficacies(posterior: Posterior) -> Floats:
     """Return a grid over the bulk of the posterior, short of a very long lower tail."""
     high, middle, low = -np.expm1(posterior.quantile([0.001, 0.5, 0.995]).clip(-12, 50))
     low = max(low, min(_FLOOR, 1 - 4 * (1 - middle)))
     return np.linspace(low, min(high, 1 - (1 - low) / 500) if high > 0.99 else high, 400)
 
 
-def _observed(ax: Axes, values: Array) -> None:
+def _observed(ax: Axes, values: Floats) -> None:
     ax.plot([], [], marker="o", markersize=4, color=BLUE, label="Posterior median and 95% interval")
     ax.scatter(
         values,

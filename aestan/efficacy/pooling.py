@@ -8,6 +8,7 @@ import xarray as xr
 
 from aestan.efficacy import checks
 from aestan.efficacy.model import EfficacyModel
+from aestan.efficacy.overlap import refuse_overlap
 from aestan.efficacy.trial import Trial
 from aestan.engine import (
     Diagnostics,
@@ -25,7 +26,7 @@ from aestan.errors import InputError
 PROGRAM = Program("efficacy_subgroups")
 
 
-def stan_data(model: EfficacyModel, rows: Mapping[str, Trial], tau_scale: float = 0.5) -> dict[str, Any]:
+def stan_data(model: EfficacyModel, rows: Mapping[str, Trial], tau_scale: float) -> dict[str, Any]:
     """Return the data of efficacy_subgroups.stan."""
     trials = list(rows.values())
     method = model.method_for(trials[0])
@@ -33,11 +34,7 @@ def stan_data(model: EfficacyModel, rows: Mapping[str, Trial], tau_scale: float 
         raise InputError("The paper's model has no partial pooling. Fit the subgroups separately.")
     if len(trials) < 2:
         raise InputError("Partial pooling needs at least two subgroups.")
-    for name in rows:
-        if name.casefold() in ("overall", "total", "all"):
-            raise InputError(
-                f"The row {name!r} would count the other rows' cases twice. Remove it to pool them."
-            )
+    refuse_overlap(rows)
     return {
         "J": len(trials),
         "cases": [trial.cases for trial in trials],

@@ -1,17 +1,26 @@
 """The posterior of vaccine efficacy, by quadrature over x = log(1 - VE)."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
+from aestan.arrays import Floats
 from aestan.efficacy.likelihood import Likelihood
-from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.quadrature import Array, Curve, edges_around, find_peak, panel_nodes
+from aestan.efficacy.quadrature import Curve, edges_around, find_peak, panel_nodes
+
+if TYPE_CHECKING:
+    from aestan.efficacy.prior import EfficacyPrior
 
 INTERVAL = (0.025, 0.975)
 _MAX_STEPS = 40
+_QUANTILE_TOLERANCE = 1e-11
+# The risk ratio has a mean if its tail falls faster than 1 / ratio. This margin is within the nodes' reach.
+_LEAST_TAIL_POWER = 1.001
 
 
 def probability_column(ve: float) -> str:
@@ -19,16 +28,14 @@ def probability_column(ve: float) -> str:
     return f"prob_above_{ve}"
 
 
-def posterior_edges(prior: EfficacyPrior, likelihood: Curve, resolution: float, rows: int) -> Array:
+def posterior_edges(prior: EfficacyPrior, likelihood: Curve, resolution: float, rows: int) -> Floats:
     """Return unsorted panel edges that resolve the mode of each prior component in each row."""
 
-    def around_each_mode() -> Iterator[Array]:
-        for part in prior.components():
-            width = min(resolution, (1 + part.a[0] + part.b[0]) ** -0.5)
-            peak = find_peak(lambda x, p=part: p.log_density(x) + likelihood(x), rows, width)  # type: ignore[misc]
-            yield edges_around(peak, width)
+    def around_mode(part: EfficacyPrior) -> Floats:
+        width = min(resolution, (1 + part.a[0] + part.b[0]) ** -0.5)
+        return edges_around(find_peak(lambda x: part.log_density(x) + likelihood(x), rows, width), width)
 
-    return np.hstack(list(around_each_mode()))
+    return np.hstack([around_mode(part) for part in prior.components()])
 
 
 class Posterior:
@@ -44,11 +51,11 @@ class Posterior:
         self._log_mass = log_mass - self._log_evidence
         self._cumulative = np.append(0.0, np.exp(self._log_mass).sum(axis=1).cumsum())
 
-    def density(self, x: Array) -> Array:
+    def density(self, x: Floats) -> Floats:
         """Return the density of x."""
         return np.exp(self.prior.log_density(x) + self.likelihood(x) - self._log_evidence)
 
-    def cdf(self, x: ArrayLike) -> Array:
+    def cdf(self, x: ArrayLike) -> Floats:
         """Return the probability below each x."""
         inside = np.clip(np.asarray(x, dtype=float), self._edges[0], self._edges[-1])
         panel = np.searchsorted(self._edges, inside, side="right") - 1
@@ -56,15 +63,15 @@ class Posterior:
         partial = (self.density(nodes) * weights).sum(axis=-1)
         return np.asarray(np.minimum(self._cumulative[panel] + partial, 1.0))
 
-    def quantile(self, probability: ArrayLike) -> Array:
-        """Return the x below which each probability lies."""
+    def quantile(self, probability: ArrayLike) -> Floats:
+        """Return the x below which each probability lies, by Newton's steps kept inside a bracket."""
         wanted = np.asarray(probability, dtype=float)
         panel = np.searchsorted(self._cumulative, wanted)
         low, high = self._edges[panel - 1], self._edges[panel]
         x = (low + high) / 2
         for _ in range(_MAX_STEPS):
             error = self.cdf(x) - wanted
-            unsettled = np.abs(error) > 1e-11
+            unsettled = np.abs(error) > _QUANTILE_TOLERANCE
             if not unsettled.any():
                 break
             low, high = np.where(error < 0, x, low), np.where(error < 0, high, x)
@@ -79,11 +86,11 @@ class Posterior:
 
     def mean_ratio(self) -> float:
         """Return the mean risk ratio, or NaN where the tail is too heavy for one to exist."""
-        if min(self.prior.b) + self.likelihood.trial.cases[1] < 1.001:
+        if min(self.prior.b) + self.likelihood.trial.cases[1] < _LEAST_TAIL_POWER:
             return float("nan")
         return float(np.exp(logsumexp(self._log_mass + self._nodes)))
 
-    def prob_above(self, ve: ArrayLike) -> Array:
+    def prob_above(self, ve: ArrayLike) -> Floats:
         """Return the probability that efficacy exceeds each value."""
         return self.cdf(np.log1p(-np.asarray(ve, dtype=float)))
 
@@ -97,7 +104,7 @@ class Posterior:
         chances = zip(map(probability_column, thresholds), self.prob_above(thresholds), strict=True)
         return self.ve_interval() | dict(chances)
 
-    def component_weights(self) -> Array:
+    def component_weights(self) -> Floats:
         """Return the posterior weight of each component of the prior."""
         terms = self.prior.log_terms(self._nodes)
         return np.asarray(np.exp(terms - logsumexp(terms, axis=0) + self._log_mass).sum(axis=(1, 2)))

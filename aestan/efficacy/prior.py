@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, expit
 
+from aestan.arrays import Floats
 from aestan.efficacy import checks
 from aestan.efficacy.likelihood import Likelihood, log_split
-from aestan.efficacy.quadrature import Array
+from aestan.efficacy.posterior import Posterior
 from aestan.efficacy.trial import Trial
 from aestan.errors import InputError
 
@@ -84,7 +85,7 @@ class EfficacyPrior:
             b = brentq(lambda b: betainc(a_for_median(b), b, theta(lower)) - 0.975, MIN_SHAPE, MAX_SHAPE)
         except ValueError:
             raise InputError(
-                f"No beta prior has median {ve:g} and lower limit {lower:g}; move them further apart."
+                f"No beta prior has median {ve:g} and lower limit {lower:g}. They are too close or too far apart."
             ) from None
         return cls.beta(a_for_median(b), b)
 
@@ -111,8 +112,6 @@ class EfficacyPrior:
             Its first component is the beta with the mean and variance of the earlier
             trial's posterior, which started from the default prior.
         """
-        from aestan.efficacy.posterior import Posterior  # It imports this module.
-
         weight = checks.probability("the weight of the earlier trial", weight)
         try:
             trial = Trial.checked(cases, subjects, person_time)
@@ -135,7 +134,7 @@ class EfficacyPrior:
         """Return the prior as the Stan programs take it."""
         return {"K": len(self.a), "prior_a": self.a, "prior_b": self.b, "prior_weights": self.weights}
 
-    def log_terms(self, x: Array) -> Array:
+    def log_terms(self, x: Floats) -> Floats:
         """Return each component's weighted log density at x = log(1 - VE), along a first axis."""
         return np.stack(
             [
@@ -144,7 +143,7 @@ class EfficacyPrior:
             ]
         )
 
-    def log_density(self, x: Array) -> Array:
+    def log_density(self, x: Floats) -> Floats:
         """Return the log density of x = log(1 - VE)."""
         return np.asarray(np.logaddexp.reduce(self.log_terms(x), axis=0))
 

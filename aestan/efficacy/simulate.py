@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from aestan.efficacy import checks
-from aestan.efficacy.trial import counted
+from aestan.efficacy.trial import arm_counts
 from aestan.engine import resolve_seed
+from aestan.errors import InputError
 
 
 def simulate_efficacy(
@@ -33,7 +34,10 @@ def simulate_efficacy(
     pandas.DataFrame
         A table for `EfficacyModel.fit_subgroups`.
     """
-    vaccine, control = counted("subjects", subjects, minimum=1)
+    if not hasattr(ve, "items"):
+        raise InputError(f"ve must give each subgroup's name and efficacy, as {{'65+': 0.6}}; got {ve!r}.")
+    ve = dict(ve.items())
+    vaccine, control = arm_counts("subjects", subjects, minimum=1)
     risk = checks.probability("the attack rate", attack_rate)
     truth = [
         checks.number(f"the efficacy of {name!r}", v, 1 - 1 / risk, 1, closed=True) for name, v in ve.items()

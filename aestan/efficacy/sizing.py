@@ -1,14 +1,19 @@
 """The cases and subjects that a design needs for a wanted power."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 from aestan.efficacy import checks
-from aestan.efficacy.design import SequentialDesign
 from aestan.efficacy.design_checks import MAX_CASES
 from aestan.errors import InputError
+
+if TYPE_CHECKING:
+    from aestan.efficacy.design import SequentialDesign
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.data.text import listed
 from aestan.efficacy import classical, plots
 from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
 from aestan.efficacy.pooling import pool
@@ -39,7 +40,7 @@ class SubgroupFit(Fit):
     tau_scale : float or None
         The prior scale of the spread between subgroups; None for separate fits.
     notes : tuple of str
-        What the reader set aside.
+        What the reader set aside, and which rows have no cases.
     idata : xarray.DataTree
         Draws of `ve`, `typical_ve` and `tau` if pooled. Separate fits are exact and have none.
     diagnostics : Diagnostics
@@ -67,6 +68,9 @@ class SubgroupFit(Fit):
         if pooling not in ("separate", "partial"):
             raise InputError(f"pooling must be 'separate' or 'partial', got {pooling!r}.")
         trials, notes = read_subgroups(table, model.method, exposure)
+        if empty := [name for name, trial in trials.items() if not any(trial.cases)]:
+            basis = "rest on the prior and the other rows" if pooling == "partial" else "restate the prior"
+            notes += (f"With no case in either arm, the figures for {listed(empty)} {basis}.",)
         if pooling == "partial":
             return cls(model, trials, tau_scale, notes, *pool(model, trials, tau_scale, seed))
         model.method_for(next(iter(trials.values())))  # Refuses a model that these data cannot take.

@@ -10,6 +10,7 @@ from aestan.errors import InputError
 ARMS = ("vaccine", "control")
 MAX_COUNT = 10**9
 MAX_RATIO = 1e6
+MAX_PERSON_TIME = 1e18
 
 Unit = Literal["subjects", "person_time"]
 
@@ -40,11 +41,11 @@ class Trial:
         """Build a trial from a user's numbers, or raise `InputError`."""
         if (subjects is None) == (person_time is None):
             raise InputError("Give either subjects or person-time for the two arms, and not both.")
-        counts = counted("cases", cases, minimum=0)
+        counts = arm_counts("cases", cases, minimum=0)
         if subjects is None:
             trial = cls(counts, _person_time(person_time), "person_time")
         else:
-            trial = cls(counts, counted("subjects", subjects, minimum=1), "subjects")
+            trial = cls(counts, arm_counts("subjects", subjects, minimum=1), "subjects")
             for arm, ill, size in zip(ARMS, counts, trial.exposure, strict=True):
                 if ill > size:
                     raise InputError(f"The {arm} arm has more cases ({ill}) than subjects ({size}).")
@@ -76,7 +77,7 @@ class Trial:
         return "risk" if self.unit == "subjects" else "rate"
 
 
-def counted(name: str, value: Sequence[float], minimum: int) -> tuple[int, int]:
+def arm_counts(name: str, value: Sequence[float], minimum: int) -> tuple[int, int]:
     """Return a (vaccine, control) pair of whole numbers."""
     vaccine, control = (
         checks.whole(f"{name} in the {arm} arm", count, minimum, MAX_COUNT)
@@ -92,7 +93,7 @@ def allocation(name: str, value: float) -> float:
 
 def _person_time(value: Sequence[float] | None) -> tuple[float, float]:
     vaccine, control = (
-        checks.number(f"person-time in the {arm} arm", time, 0, 1e18)
+        checks.number(f"person-time in the {arm} arm", time, 0, MAX_PERSON_TIME)
         for arm, time in zip(ARMS, checks.pair("person-time", value), strict=True)
     )
     return vaccine, control

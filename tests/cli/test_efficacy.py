@@ -37,6 +37,7 @@ def test_no_control_cases_leave_the_mean_blank(cli, tmp_path, cases):
 
     assert result.status == 0
     assert (tmp_path / "summary.csv").read_text().splitlines()[1].startswith("ve,,")
+    assert "prior" in result.err
 
 
 def test_prior_options_reach_the_model(cli, tmp_path):

@@ -211,6 +211,31 @@ def test_an_overrun_reports_the_error_of_the_design_as_run():
     assert PFIZER.interim((4, 90)).type_one_error == as_run.type_one_error != PFIZER.type_one_error
 
 
+def test_a_type_one_error_above_the_wanted_one_is_noted():
+    design = SequentialDesign(PFIZER.looks)
+
+    (overrun,) = design.fit(interim=design.interim((8, 162))).notes
+    (lenient,) = SequentialDesign([20, 40], [0.995, 0.975]).fit().notes
+
+    assert design.fit().notes == ()
+    assert "actual count" in overrun and "above the wanted 0.025" in overrun
+    assert "is 0.02627" in lenient
+
+
+def test_an_interim_never_prints_certainty():
+    assert "Posterior probability >0.999999;" in str(PFIZER.interim((8, 162)))
+
+
+@pytest.mark.parametrize("ve", [0.29, 0.3, 0.35, 0.999])
+def test_one_large_look_is_a_binomial_tail(ve):
+    design = SequentialDesign([40_000], 0.975, ratio=3)
+    odds = 3 * (1 - ve)
+
+    expected = stats.binom.cdf(design.boundaries().success_max[0], 40_000, odds / (1 + odds))
+
+    assert design.power(ve) == pytest.approx(expected, rel=1e-9)
+
+
 def test_a_final_analysis_may_come_early():
     assert PFIZER.interim((51, 109)).decision == "continue"
     assert PFIZER.interim((51, 109), look=164).decision == "success"

@@ -119,6 +119,16 @@ def test_a_mixture_with_two_modes_is_sampled_in_proportion():
     assert_share(fit.idata.posterior["ve"] > 0.85, mass[vaccine / control < 0.15].sum(), slack=0.002)
 
 
+@pytest.mark.parametrize("cases", [(8, 28), (17, 28), (40, 28)])
+def test_borrowing_from_a_huge_trial_passes_at_the_first_try(cases):
+    model = EfficacyModel(EfficacyPrior().borrow((7700, 85_000), person_time=(1, 1)))
+
+    fit = model.fit(cases, (6500, 6000), seed=7)
+
+    assert fit.diagnostics.ok and fit.diagnostics.attempts == 1
+    assert_share(fit.idata.posterior["ve"] > 0.9, fit.prob_above(0.9).item())
+
+
 def test_draws_from_another_posterior_are_caught(fit):
     x = np.log(fit.idata.posterior["risk_ratio"].to_numpy())
 
@@ -181,6 +191,44 @@ def test_sensitivity_refits_the_same_model(fit):
 def test_impossible_trials_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         EfficacyModel().fit(**data)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [["vaccine", "control"], ["mRNA-1273", "Placebo"], ["vaccinated", "unvaccinated"], ["Vaccine", "Saline"]],
+)
+def test_labelled_counts_cannot_swap_the_arms(arms):
+    cases = pd.Series([12, 40], arms)
+
+    assert EfficacyModel().fit(cases, person_time=(1, 1)).trial.cases == (12, 40)
+    with pytest.raises(InputError, match=r"order \(vaccine, control\), but its labels"):
+        EfficacyModel().fit(cases[::-1], person_time=(1, 1))
+
+
+def test_few_draws_do_not_coarsen_the_conditional_model():
+    usual, few = (
+        EfficacyModel(sampler=Sampler(draws=n)).fit((10, 90), person_time=(100, 100)) for n in (4000, 10)
+    )
+
+    pd.testing.assert_frame_equal(few.summary(), usual.summary())
+
+
+@pytest.mark.parametrize(
+    ("cases", "phrase"),
+    [((0, 0), "restate the prior"), ((4, 9), "fewer than 5"), ((30, 60), "rare outcomes")],
+)
+def test_weak_data_and_a_misplaced_model_are_noted(cases, phrase):
+    model = EfficacyModel(method="conditional")
+
+    (note,) = model.fit(cases, (100, 100)).notes
+
+    assert phrase in note
+    assert model.fit((30, 60), (1000, 1000)).notes == ()
+
+
+def test_export_names_a_wrong_key(tmp_path):
+    with pytest.raises(InputError, match="'cases', 'subject'"):
+        EfficacyModel().export_stan({"cases": (1, 2), "subject": (9, 9)}, tmp_path)
 
 
 def test_a_seed_repeats_and_a_saved_fit_comes_back(fit, tmp_path):

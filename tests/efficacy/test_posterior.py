@@ -94,30 +94,34 @@ def test_swapping_the_arms_inverts_the_ratio_under_a_symmetric_prior(counts, met
     assert backward.cdf(-forward) == pytest.approx([0.975, 0.5], abs=1e-5)
 
 
-def test_published_intervals(shared):
-    table = pd.read_csv(shared / "data/efficacy/published_ve.csv")
-    errors = {"beta_binomial": [], "clopper_pearson": []}
-    for row in table[table.interval_method.isin(errors)].itertuples():
-        time = row.person_years_vaccine, row.person_years_control
-        trial = Trial.checked((row.cases_vaccine, row.cases_control), None, time)
-        _, *limits = EfficacyModel().posterior(trial).ve_interval().values()
-        if row.interval_method == "clopper_pearson":
-            limits = classical.clopper_pearson(trial)
-        actual = 100 * np.array([classical.observed_ve(trial), *limits])
-        errors[row.interval_method].append(
-            [*abs(actual - [row.ve_pct, row.lower_pct, row.upper_pct]), time[0]]
-        )
-    bayes, exact = (np.array(rows) for rows in errors.values())
+def published(row, shift):
+    """Return a row's estimate and limits in points, its person-times moved apart by `shift` last digits."""
+    # Polack and Thomas print person-time to the year, and Sadoff to a tenth.
+    step = shift * (0.1 if "Sadoff" in row.source else 1)
+    time = row.person_years_vaccine + step, row.person_years_control - step
+    trial = Trial.checked((row.cases_vaccine, row.cases_control), None, time)
+    _, *limits = EfficacyModel().posterior(trial).ve_interval().values()
+    if row.interval_method == "clopper_pearson":
+        limits = classical.clopper_pearson(trial)
+    return 100 * np.array([classical.observed_ve(trial), *limits])
 
-    assert (len(bayes), len(exact)) == (2, 21)
-    assert bayes[:, :3].max() <= 0.05
-    assert exact[:, 0].max().round(2) <= 0.06
-    assert exact[:, 2].max() <= 0.06
-    # Four small subgroups have their person-time printed to three digits.
-    rounded = exact[:, 1] > 0.06
-    assert rounded.sum() == 4
-    assert exact[rounded, 1].max() < 0.315
-    assert exact[rounded, 3].max() < 1000
+
+def test_every_published_figure_is_within_the_rounding_of_its_person_time(shared):
+    table = pd.read_csv(shared / "data/efficacy/published_ve.csv")
+    table = table[table.interval_method.isin(["beta_binomial", "clopper_pearson"])]
+    printed = table[["ve_pct", "lower_pct", "upper_pct"]].to_numpy()
+
+    least, actual, most = (
+        np.array([published(row, shift) for row in table.itertuples()]) for shift in (-0.5, 0, 0.5)
+    )
+
+    assert len(table) == 23
+    assert ((least - 0.05 <= printed) & (printed <= most + 0.05)).all()
+    assert np.abs(actual - printed)[table.person_years_vaccine > 1000].max() <= 0.06
+
+
+def test_the_wald_interval_is_blank_when_everyone_is_a_case():
+    assert np.isnan(classical.log_wald(Trial.checked((20, 30), (20, 30)))).all()
 
 
 def test_the_papers_printed_wald_limits_are_the_risk_ratios():

@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from efficacy.reference import assert_share, prior_density
+from efficacy.reference import PFIZER_PRIOR, assert_share, prior_density
 from scipy import special, stats
 
 import aestan
 from aestan import EfficacyModel, InputError, Sampler
-from aestan.efficacy import simulate_efficacy
+from aestan.efficacy import EfficacyPrior, simulate_efficacy
 
 COLUMNS = ["subgroup", "cases_vaccine", "cases_control", "subjects_vaccine", "subjects_control"]
 SMALL = pd.DataFrame([["a", 0, 6, 400, 200], ["b", 30, 40, 120, 60], ["c", 14, 3, 900, 450]], columns=COLUMNS)
@@ -30,9 +30,15 @@ def binomial_curve(row, ratio):
 
 
 @pytest.mark.parametrize(
-    ("method", "curve"), [("conditional", conditional_curve), ("binomial", binomial_curve)]
+    ("method", "curve", "parts"),
+    [
+        ("conditional", conditional_curve, PFIZER_PRIOR),
+        ("binomial", binomial_curve, PFIZER_PRIOR),
+        ("binomial", binomial_curve, [(1500, 5000, 0.7), (0.700102, 1, 0.3)]),
+    ],
+    ids=["conditional", "binomial", "narrow-borrowed-component"],
 )
-def test_partial_pooling_matches_a_grid(method, curve):
+def test_partial_pooling_matches_a_grid(method, curve, parts):
     x, taus = np.arange(-8, 6, 0.02) + 0.01, np.arange(0, 2.6, 0.04) + 0.02
     curves = np.array([curve(row, np.exp(x)) for row in SMALL.itertuples()])
     theta = special.expit(x)
@@ -40,15 +46,16 @@ def test_partial_pooling_matches_a_grid(method, curve):
     for tau in taus:
         kernel = stats.norm.pdf(x[:, None], x, tau)
         rows = curves @ kernel
-        prior = prior_density(theta, [(0.700102, 1, 1)]) * theta * (1 - theta) * stats.norm.pdf(tau, 0, 0.5)
+        prior = prior_density(theta, parts) * theta * (1 - theta) * stats.norm.pdf(tau, 0, 0.5)
         mass.append(prior * rows.prod(axis=0))
         benefit.append((curves * (x < -1)) @ kernel / np.maximum(rows, 1e-300))
     mass = np.array(mass) / np.sum(mass)
 
-    fit = EfficacyModel(method=method).fit_subgroups(SMALL, pooling="partial", seed=1)
+    model = EfficacyModel(EfficacyPrior(*zip(*parts, strict=True)), method=method)
+    fit = model.fit_subgroups(SMALL, pooling="partial", seed=1)
 
     draws, cut = fit.idata.posterior, 1 - np.exp(-1)
-    assert fit.diagnostics.ok
+    assert fit.diagnostics.ok and fit.diagnostics.attempts == 1
     assert_share(draws["tau"] < 0.4, mass[taus < 0.4].sum(), slack=0.002)
     assert_share(draws["typical_ve"] > cut, mass[:, x < -1].sum(), slack=0.002)
     for name, share in zip("abc", np.einsum("tm,tjm->j", mass, benefit), strict=True):
@@ -116,6 +123,45 @@ def test_person_time_is_used_where_a_table_has_both():
 def test_bad_tables_are_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         EfficacyModel().fit_subgroups(table, **options)
+
+
+AGES = [["young", 5, 114, 9897, 9955], ["old", 3, 48, 7500, 7543]]
+SEXES = [["male", 3, 81, 8875, 8762], ["female", 5, 81, 8536, 8749]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([*AGES, ["oldest", 0, 5, 774, 785], *SEXES], "'young', 'old' and, further down, 'male', 'female'"),
+        ([["Primary analysis", 8, 162, 17411, 17511], *SEXES], "'Primary analysis' and"),
+        ([*AGES, ["Everyone", 8, 162, 17411, 17511]], "further down, 'Everyone'"),
+        ([["Any strain", 9, 50, 900, 900], ["Delta", 4, 30, 900, 900]], "'Any strain' would count"),
+    ],
+)
+def test_rows_that_share_cases_are_not_pooled(rows, message):
+    table = pd.DataFrame(rows, columns=COLUMNS)
+
+    with pytest.raises(InputError, match=message):
+        EfficacyModel().fit_subgroups(table, pooling="partial")
+    assert len(EfficacyModel().fit_subgroups(table).summary()) == len(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["White", 7, 146, 14504, 14670], ["All other races", 1, 9, 1405, 1355]],
+        [[name, 5, 20, 1000, 1000] for name in "abcd"],
+        [["a", 0, 1, 100, 100], ["b", 0, 2, 200, 200], ["c", 0, 3, 300, 300]],
+    ],
+)
+def test_chance_likenesses_are_no_overlap(rows, tmp_path):
+    assert EfficacyModel().export_stan(pd.DataFrame(rows, columns=COLUMNS), tmp_path).exists()
+
+
+def test_a_row_with_no_cases_is_noted():
+    (note,) = EfficacyModel().fit_subgroups(SMALL.assign(cases_control=[0, 40, 3])).notes
+
+    assert "for a restate the prior" in note
 
 
 @pytest.mark.parametrize("pooling", ["separate", "partial"])
