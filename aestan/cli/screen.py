@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import Out, Seed, split_commas, with_options
+from aestan.cli.options import Out, Seed, option, split_commas, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
 from aestan.progress import announce
@@ -18,16 +18,13 @@ _ROWS = 20
 def screen(
     reading: sources.Reading,
     files: sources.Files,
-    adjust: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMNS", help="Stratify by these, such as age,sex.")
-    ] = None,
+    adjust: Annotated[list[str] | None, option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
     product: Annotated[
-        list[str] | None,
-        typer.Option(metavar="P", help="List and model only this product, still against all. Repeatable."),
+        list[str] | None, option("List and model only this product, still against all. Repeatable.", "P")
     ] = None,
     min_reports: Annotated[int, typer.Option(min=1, help="List only pairs with this many reports.")] = 1,
     model: Annotated[
-        bool, typer.Option("--model", help="Also fit the mixture model to each product. Needs CmdStan.")
+        bool, option("Also fit the mixture model to each product. Needs CmdStan.", None, "--model")
     ] = False,
     workers: Annotated[int, typer.Option(min=1, help="With --model: products to fit at once.")] = 1,
     seed: Seed = None,

@@ -5,7 +5,8 @@ only), c (event only) and d (neither).
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,23 @@ RULES = {
 Interval = tuple[Floats, Floats, Floats]
 
 
+class Terms(NamedTuple):
+    """What is summed over strata, one element a table.
+
+    The pooled odds ratio is `above` / `below`. The next three make its Robins-Breslow-Greenland variance,
+    and `cross` + `correction` is Sato's. `informative` counts the reports that could change cells.
+    """
+
+    expected: Floats
+    above: Floats
+    below: Floats
+    above_spread: Floats
+    below_spread: Floats
+    cross: Floats
+    correction: Floats
+    informative: Floats
+
+
 @dataclass(frozen=True)
 class Tables:
     """Many 2 x 2 tables of reports, one array a cell."""
@@ -53,25 +71,21 @@ class Tables:
         b, c = product - a, event - a
         return cls(a, b, c, total - a - b - c)
 
-    def terms(self) -> Floats:
-        """Return the terms that are summed over strata, one row a kind and one column a table.
-
-        The rows are the expected count and then the arguments of `_odds_ratio`.
-        """
+    @cached_property
+    def terms(self) -> Terms:
+        """Each table's share of the sums over strata."""
         a, b, c, d = self.a, self.b, self.c, self.d
         total = a + b + c + d
         above, below, agree = a * d / total, b * c / total, (a + d) / total
-        return np.array(
-            [
-                (a + b) * (a + c) / total,
-                above,
-                below,
-                agree * above,
-                (1 - agree) * below,
-                agree * below + (1 - agree) * above,
-                (above + below) / total,
-                np.minimum(a, d) + np.minimum(b, c),
-            ]
+        return Terms(
+            expected=(a + b) * (a + c) / total,
+            above=above,
+            below=below,
+            above_spread=agree * above,
+            below_spread=(1 - agree) * below,
+            cross=agree * below + (1 - agree) * above,
+            correction=(above + below) / total,
+            informative=np.minimum(a, d) + np.minimum(b, c),
         )
 
 
@@ -109,8 +123,8 @@ def cohort_measures(cohort: "Cohort") -> pd.DataFrame:
         totals.data,
         np.bincount(stratum, size)[totals.col],
     )
-    sums = np.array([np.bincount(totals.row, row, crude.a.size) for row in strata.terms()], dtype=float)
-    prior = fit_prior(crude.a, sums[0], zero_truncated=False)
+    sums = Terms(*(np.bincount(totals.row, term, crude.a.size).astype(float) for term in strata.terms))
+    prior = fit_prior(crude.a, sums.expected, zero_truncated=False)
     return pd.DataFrame(measures(crude, sums, prior), index=cohort.events)
 
 
@@ -133,26 +147,26 @@ def table_measures(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: ArrayLike) -> pd
         raise InputError(f"a, b, c and d must be counts of the same length: {error}") from error
     tables = Tables(*cells)
     _check(tables)
-    sums = tables.terms()
+    expected = tables.terms.expected
     intervals = {
         "prr": _risk_ratio(tables),
-        "ror": _odds_ratio(*sums[1:]),
-        "ic": _information_component(tables.a, sums[0]),
+        "ror": _odds_ratio(tables.terms),
+        "ic": _information_component(tables.a, expected),
     }
-    return pd.DataFrame({"expected": sums[0], **_columns(intervals)})
+    return pd.DataFrame({"expected": expected, **_columns(intervals)})
 
 
-def measures(crude: Tables, sums: Floats, prior: GammaMixture) -> dict[str, Floats]:
+def measures(crude: Tables, sums: Terms, prior: GammaMixture) -> dict[str, Floats]:
     """Return every measure, from the crude tables and `Tables.terms` summed over strata."""
-    expected = sums[0]
+    expected = sums.expected
     # Many pairs share a count and an expectation, and quantiles are the costly step.
     position, distinct = pd.factorize(crude.a + 1j * expected)
     posterior = prior.posterior(distinct.real, distinct.imag)
     lower, upper, eb05 = (posterior.quantile(level)[position] for level in (_TAIL, 1 - _TAIL, 0.05))
     intervals = {
         "prr": _risk_ratio(crude),
-        "ror": _odds_ratio(*crude.terms()[1:]),
-        "ror_mh": _odds_ratio(*sums[1:]),
+        "ror": _odds_ratio(crude.terms),
+        "ror_mh": _odds_ratio(sums),
         "ic": _information_component(crude.a, expected),
         "ebgm": (posterior.geometric_mean()[position], lower, upper),
     }
@@ -225,18 +239,13 @@ def _risk_ratio(tables: Tables) -> Interval:
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def _odds_ratio(
-    above: Floats,
-    below: Floats,
-    above_spread: Floats,
-    below_spread: Floats,
-    cross: Floats,
-    correction: Floats,
-    informative: Floats,
-) -> Interval:
+def _odds_ratio(sums: Terms) -> Interval:
     """Pool odds ratios with the Robins-Breslow-Greenland variance; for one table it is Woolf's."""
-    variance = (above_spread / above**2 + cross / (above * below) + below_spread / below**2) / 2
-    return _ratio(above, below, variance, cross + correction, informative)
+    above, below = sums.above, sums.below
+    variance = (
+        sums.above_spread / above**2 + sums.cross / (above * below) + sums.below_spread / below**2
+    ) / 2
+    return _ratio(above, below, variance, sums.cross + sums.correction, sums.informative)
 
 
 def _ratio(

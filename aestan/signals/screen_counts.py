@@ -1,32 +1,31 @@
 """Counting distinct reports for every product and event that occur together."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from aestan.arrays import Floats
-from aestan.signals.classical import Tables
+from aestan.arrays import Bools, Ints
+from aestan.signals.classical import Tables, Terms
 
 
 @dataclass(frozen=True)
 class Pairs:
     """The pairs with at least one report: their codes, crude tables and terms summed over strata."""
 
-    product: NDArray[Any]
-    event: NDArray[Any]
+    product: Ints
+    event: Ints
     crude: Tables
-    sums: Floats
+    sums: Terms
 
     @property
-    def comparable(self) -> NDArray[np.bool_]:
+    def comparable(self) -> Bools:
         """Whether some stratum of each pair has reports with and without the product, and the event."""
-        return self.sums[-1] > 0
+        return self.sums.informative > 0
 
     @classmethod
-    def count(cls, products: sparse.csr_array, events: sparse.csr_array, strata: NDArray[Any]) -> Self:
+    def count(cls, products: sparse.csr_array, events: sparse.csr_array, strata: Ints) -> Self:
         """Count from the indicator matrices, one row a report, and the stratum of each report."""
         products, events = products.astype(float), events.astype(float)
         both = _together(products, events).tocoo()
@@ -35,13 +34,13 @@ class Pairs:
             both.data, products.sum(axis=0)[product], events.sum(axis=0)[event], products.shape[0]
         )
         if (strata == strata[0]).all():
-            return cls(product, event, crude, crude.terms())
+            return cls(product, event, crude, crude.terms)
 
         order = np.argsort(strata, kind="stable")
-        sums = np.zeros_like(crude.terms())
+        sums = Terms(*np.zeros((len(Terms._fields), product.size)))
         for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
             present, tables = _stratum_tables(products[rows], events[rows], product, event)
-            for total, term in zip(sums, tables.terms(), strict=True):
+            for total, term in zip(sums, tables.terms, strict=True):
                 total[present] += term
         return cls(product, event, crude, sums)
 
@@ -53,8 +52,8 @@ def _together(products: sparse.csr_array, events: sparse.csr_array) -> sparse.cs
 
 
 def _stratum_tables(
-    products: sparse.csr_array, events: sparse.csr_array, product: NDArray[Any], event: NDArray[Any]
-) -> tuple[NDArray[Any], Tables]:
+    products: sparse.csr_array, events: sparse.csr_array, product: Ints, event: Ints
+) -> tuple[Ints, Tables]:
     """Return the pairs whose product and event both occur in a stratum, together or not, and their tables."""
     by_product, by_event = products.sum(axis=0), events.sum(axis=0)
     present = np.flatnonzero((by_product > 0)[product] & (by_event > 0)[event])

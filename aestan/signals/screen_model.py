@@ -11,12 +11,15 @@ import pandas as pd
 from aestan.data.cohort import Cohort
 from aestan.data.reports import Reports
 from aestan.engine import Diagnostics, single_threaded
+from aestan.errors import InputError
+from aestan.progress import announce
 from aestan.signals.batch import run_batch
 
 if TYPE_CHECKING:
     from aestan.signals.model import SignalModel
 
 OK, UNRELIABLE, FAILED = "ok", "checks failed", "failed"
+_MANY_PRODUCTS = 20
 _COLUMNS = {
     "event": "str",
     "n_target": "int64",
@@ -64,6 +67,13 @@ def fit_products(
     from aestan.signals.model import SignalModel
 
     model = SignalModel() if isinstance(model, bool) else model
+    if not isinstance(model, SignalModel):
+        raise InputError(f"model must be True or a SignalModel, got {model!r}.")
+    if len(products) > _MANY_PRODUCTS:
+        announce(
+            f"Fitting the mixture to {len(products):,} products, at some seconds each. "
+            "Name the products that you need to finish sooner."
+        )
 
     def count(product: str) -> Cohort:
         return reports.cohort(product, adjust=adjust, age_bands=age_bands).without_cases()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Ints
 from aestan.data.cohort import event_filter
 from aestan.data.reports import Reports, read_reports
 from aestan.data.strata import AGE_BANDS, as_names, covariate_names
@@ -23,8 +24,6 @@ from aestan.signals.screen_model import fit_products
 
 if TYPE_CHECKING:
     from aestan.signals.model import SignalModel
-
-__all__ = ["ScreenFit", "screen"]
 
 MAX_STRATA = 20_000
 
@@ -72,6 +71,8 @@ def screen(
         reports = read_reports(reports)
     if not model and executor is not None:
         raise InputError("An executor only runs the mixture fits: give model=True too, or leave it out.")
+    if not isinstance(prior, GammaMixture | None):
+        raise InputError(f"prior must be a GammaMixture, got {prior!r}.")
     seed = resolve_seed(seed) if model else None
     least = event_filter(min_reports, paper=False)
     adjust = covariate_names(Table(reports.table, "The table of reports"), adjust)
@@ -79,7 +80,7 @@ def screen(
     chosen = _chosen_products(sizes, as_names(products), len(reports))
     strata = reports.strata(adjust, age_bands)
     pairs = _count(reports, strata, adjust)
-    fitted = prior or fit_prior(pairs.crude.a, pairs.sums[0], zero_truncated=True)
+    fitted = prior or fit_prior(pairs.crude.a, pairs.sums.expected, zero_truncated=True)
     table = _pair_table(reports, pairs, fitted)
     shown = table[table["product"].isin(chosen) & (table["n"] >= least)].reset_index(drop=True)
     if shown.empty:
@@ -118,7 +119,7 @@ def _chosen_products(sizes: pd.Series, asked: list[str], total: int) -> list[str
     return found
 
 
-def _count(reports: Reports, strata: Any, adjust: list[str]) -> Pairs:
+def _count(reports: Reports, strata: Ints, adjust: list[str]) -> Pairs:
     if strata.max() >= MAX_STRATA:
         raise InputError(
             f"Stratifying by {listed(adjust)} makes {strata.max() + 1:,} strata, and the limit is "

@@ -47,8 +47,10 @@ def test_a_local_dask_cluster_gives_the_same_numbers(reports, in_series):
     pd.testing.assert_frame_equal(fit.summary(), in_series.summary(), check_exact=True)
 
 
-def test_failed_and_unconverged_products_are_named_and_survive_saving(reports, in_series, tmp_path):
-    def fit(cohort, seed):
+def test_failed_and_unconverged_products_are_named_and_survive_saving(
+    reports, in_series, tmp_path, monkeypatch
+):
+    def fit(model, cohort, seed):
         (product,) = cohort.settings["target"]
         if product == "P2":
             raise StanError("It broke.")
@@ -56,7 +58,8 @@ def test_failed_and_unconverged_products_are_named_and_survive_saving(reports, i
         summary = in_series.mixtures.events.query("product == @product")
         return SimpleNamespace(summary=lambda: summary, diagnostics=checks)
 
-    made = screen(reports, products=["P0", "P1", "P2"], model=SimpleNamespace(fit=fit), seed=1)
+    monkeypatch.setattr(SignalModel, "fit", fit)
+    made = screen(reports, products=["P0", "P1", "P2"], model=True, seed=1)
     loaded = aestan.load(made.save(tmp_path / "fit.nc"))
 
     assert loaded.by_product()["model_status"].tolist() == ["ok", "checks failed", "failed"]
@@ -67,8 +70,10 @@ def test_failed_and_unconverged_products_are_named_and_survive_saving(reports, i
     assert "It broke." in loaded.report(tmp_path / "page.html").read_text("utf-8")
 
 
-def test_classical_measures_survive_when_every_fit_fails(reports):
-    fit = screen(reports, model=SimpleNamespace(fit=lambda cohort, seed: 1 / 0))
+def test_classical_measures_survive_when_every_fit_fails(reports, monkeypatch):
+    monkeypatch.setattr(SignalModel, "fit", lambda model, cohort, seed: 1 / 0)
+
+    fit = screen(reports, model=True)
 
     assert not fit.diagnostics.ok
     assert fit.summary()["log_ror"].isna().all()
