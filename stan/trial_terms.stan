@@ -62,6 +62,8 @@ data {
 transformed data {
   vector[J] y_both = y_control + y_treated;
   vector[J] size_both = size_control + size_treated;
+  vector[J] ones = ones_vector(J);
+  vector[B] terms = by_body(ones, body, B);
 
   // A quarter of an event is added to each arm, so that a term with none has a mode.
   vector[J] padded_control = size_control + 0.5 * !use_time;
@@ -138,8 +140,11 @@ model {
             - B * lbeta(null_a, null_c);
 
 #include fragments/trial_terms_branches.stan
-  target += sum((log_null + 0.5 * log(prec_gamma))[body]) + sum(log(sd_gamma)) + 0.5 * dot_self(u)
-            + sum(without) + sum(log1p_exp(log_odds_effect));
+  // No effect in any term: the counts, then gamma with its Jacobian, then the indicators.
+  target += dot_product(y_both, gamma_null) - dot_product(size_both, cumulant_null);
+  target += 0.5 * (dot_product(terms, log(prec_gamma)) - dot_product(own_prec_gamma, square(departure)))
+            + sum(log(sd_gamma)) + 0.5 * dot_self(u);
+  target += dot_product(terms, log_null) + sum(log1p_exp(log_odds_effect));
 }
 generated quantities {
   vector[J] effect;                       // log odds ratio or log rate ratio; exactly 0 if none
