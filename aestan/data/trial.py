@@ -1,8 +1,9 @@
 """A trial's safety population and its adverse events."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,7 @@ class Trial:
 
     @property
     def arms(self) -> list[str]:
+        """The arms, in the order of the tables."""
         return list(self.subjects["arm"].cat.categories)
 
     @property
@@ -108,6 +110,13 @@ def find_arm(name: str, arms: Sequence[str]) -> str:
         if arm.casefold().split() == str(name).casefold().split():
             return arm
     raise InputError(f"There is no arm {name!r}.{suggest(name, arms)} The arms are: {listed(arms, 20)}.")
+
+
+def pairs_of(arms: Sequence[str], control: str) -> Iterator[tuple[int, int]]:
+    """Yield every pair of positions (arm, versus) once, those against the control first."""
+    order = sorted(range(len(arms)), key=lambda position: arms[position] != control)
+    for versus, arm in combinations(order, 2):
+        yield arm, versus
 
 
 def choose_control(name: str | None, arms: Sequence[str]) -> tuple[str, tuple[str, ...]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Bools
 from aestan.data.table import Source, Table, read_table
 from aestan.data.text import header_key, listed
 from aestan.errors import InputError, suggest
@@ -14,6 +15,7 @@ PATIENT_YEAR = "patient-year"
 MOST_EVENTS = 100_000  # of one patient
 MOST_COURSE_TYPES = 50
 MOST_ARMS = 100
+LARGEST_COUNT = 2e9  # Stan's integers end here
 
 ARM_NAMES = ("treatment", "group", "trt", "TRT01A", "TRTA")
 SUBJECTS_NAMES = ("patients", "n", "n_subjects", "n_patients")
@@ -32,6 +34,10 @@ _ALIASES = {
     },
 }
 _ALIASES["days"] += ("TRTDUR", "TRTDURD")
+_ALIASES["months"] += ("TRTDURM",)
+_ALIASES["years"] += ("TRTDURY",)
+_UNITS = (*DAYS_IN, "courses")
+_UNIT_OF_NAME = {header_key(name): unit for unit in _UNITS for name in (unit, *_ALIASES[unit])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +61,12 @@ class EventCounts:
 
     @property
     def arms(self) -> list[str]:
+        """The arms, in the order of the tables."""
         return list(self.rows["arm"].cat.categories)
 
     @property
     def totals_only(self) -> bool:
+        """Whether rows are arms, which say nothing of how patients differ."""
         return "subject" not in self.rows
 
 
@@ -85,14 +93,16 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
         name: [each for each in spellings if header_key(each) != header_key(named)]
         for name, spellings in _ALIASES.items()
     }
-    table = read_table(source, ("arm", "events"), optional=list(_ALIASES)[2:], aliases=aliases)
+    required = ("arm", "events")
+    optional = [name for name in _ALIASES if name not in required]
+    table = read_table(source, required, optional=optional, aliases=aliases)
     events = table.numbers("events", whole=True, minimum=0, blank=False)
-    table.refuse("events", events > 2e9, "is more events than can be counted")
+    table.refuse("events", events > LARGEST_COUNT, "is more events than can be counted")
     rows = pd.DataFrame({"arm": read_arms(table, "arm"), "events": events.astype("int64")})
     rows = rows.assign(**_who(table, rows))
     time_unit = PATIENT_YEAR
     for column, its_unit in _exposure_columns(table, exposure, unit).items():
-        amounts = read_exposure(table, column, rows["events"])
+        amounts = read_exposure(table, column, rows["events"].to_numpy() > 0)
         if its_unit == "courses":
             rows["courses"] = amounts
         elif its_unit is None:
@@ -101,7 +111,9 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
             rows["time"] = amounts * DAYS_IN[its_unit] / DAYS_IN["years"]
     used = {*_ALIASES, named and table.find(named)}
     unused = [column for column in table.frame if column not in used]
-    notes = (f"Columns that were not used: {listed(unused)}.",) if unused else ()
+    notes: tuple[str, ...] = (f"Columns that were not used: {listed(unused)}.",) if unused else ()
+    if "subject" in rows and "subject" not in table:
+        notes += ("There is no column 'subject', so each row is taken as one patient.",)
     return EventCounts(rows.reset_index(drop=True), time_unit, table.notes + notes)
 
 
@@ -116,22 +128,21 @@ def read_arms(table: Table, column: str) -> "pd.Series[str]":
     return arms
 
 
-def read_exposure(table: Table, column: str, events: "pd.Series[int]") -> "pd.Series[float]":
+def read_exposure(table: Table, column: str, with_event: Bools) -> "pd.Series[float]":
     """Return a column of exposure, refusing a blank, and an event in no time."""
     amounts = table.numbers(column, minimum=0)
     table.refuse(column, amounts.isna(), "stands where exposure is needed. Fill it in, or choose no exposure")
-    table.refuse(column, (amounts == 0) & (np.asarray(events) > 0), "is zero exposure, but there are events")
+    table.refuse(column, (amounts == 0) & with_event, "is zero exposure, but there are events")
     return amounts
 
 
-def check_unit(unit: str) -> str:
-    """Return the unit of exposure if it is known."""
-    known = [*DAYS_IN, "courses"]
-    if unit not in known:
+def exposure_unit(column: str, unit: str | None) -> str | None:
+    """Return the unit that is given, else the one in the column's name, else None."""
+    if unit is not None and unit not in _UNITS:
         raise InputError(
-            f"The unit of exposure must be one of {listed(known)}, got {unit!r}.{suggest(unit, known)}"
+            f"The unit of exposure must be one of {listed(_UNITS)}, got {unit!r}.{suggest(unit, _UNITS)}"
         )
-    return unit
+    return unit or _UNIT_OF_NAME.get(header_key(column))
 
 
 def _who(table: Table, rows: pd.DataFrame) -> dict[str, object]:
@@ -180,14 +191,14 @@ def _totals(table: Table, rows: pd.DataFrame) -> dict[str, object]:
 
 def _exposure_columns(table: Table, exposure: str | None, unit: str | None) -> dict[str, str | None]:
     """Return each column of exposure with its unit, or None where the unit is not known."""
-    unit = check_unit(unit) if unit else None
     if exposure is None:
         return {}
-    own_units = {name: name for name in (*DAYS_IN, "courses")}
     if exposure != "auto":
-        spelt = {header_key(each): name for name in own_units for each in (name, *_ALIASES[name])}
-        return {exposure: unit or spelt.get(header_key(exposure))}
+        return {exposure: exposure_unit(exposure, unit)}
     times = [name for name in (*DAYS_IN, "exposure") if name in table]
     if len(times) > 1:
         raise InputError(f"{table.name} has several columns of time: {listed(times)}. Name the exposure.")
-    return {name: own_units.get(name, unit) for name in (*times, "courses") if name in table}
+    if unit is not None and times not in (["exposure"], [unit]) and not (unit == "courses" and unit in table):
+        raise InputError(f"{table.name}: the unit {unit!r} fits none of its columns. Name the exposure too.")
+    own = {name: exposure_unit(name, unit if name == "exposure" else None) for name in (*times, "courses")}
+    return {name: its_unit for name, its_unit in own.items() if name in table}

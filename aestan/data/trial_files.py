@@ -1,6 +1,6 @@
 """SAS data sets as tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,21 +12,24 @@ from aestan.errors import InputError
 _XPT_RECORD_BYTES = 80
 
 
+def is_sas(path: Path) -> bool:
+    """Whether a file is named as a SAS data set."""
+    return path.suffix.lower() in (".xpt", ".xport", ".sas7bdat")
+
+
 def read_dataset(
     source: Source,
     required: Sequence[str],
     optional: Sequence[str],
-    aliases: Mapping[str, Sequence[str]],
     name: str,
     encoding: str | None = None,
 ) -> Table:
     """Read an XPT or SAS7BDAT file, or any table that `read_table` reads. ``name`` is a DataFrame's."""
     if not isinstance(source, pd.DataFrame):
         path, name = Path(source), str(source)
-        if path.suffix.lower() in (".xpt", ".xport", ".sas7bdat") and path.is_file():
-            wanted = [*required, *optional, *(alias for names in aliases.values() for alias in names)]
-            source = _read_sas(path, set(map(header_key, wanted)), encoding)
-    return read_table(source, required, optional=optional, aliases=aliases, name=name)
+        if is_sas(path) and path.is_file():
+            source = _read_sas(path, set(map(header_key, [*required, *optional])), encoding)
+    return read_table(source, required, optional=optional, name=name)
 
 
 def _read_sas(path: Path, wanted: set[str], encoding: str | None) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from aestan.data.table import Source, Table, read_table
-from aestan.data.trial_counts import ARM_NAMES, SUBJECTS_NAMES, read_arms
+from aestan.data.trial_counts import ARM_NAMES, LARGEST_COUNT, SUBJECTS_NAMES, read_arms
 from aestan.errors import InputError
 
 KEYS = ["body_system", "term"]
@@ -39,6 +39,7 @@ class TermCounts:
 
     @property
     def arms(self) -> list[str]:
+        """The arms, in the order of the tables."""
         return list(self.rows["arm"].cat.categories)
 
     def of(self, arm: str) -> pd.DataFrame:
@@ -67,11 +68,20 @@ def read_term_counts(source: Source) -> TermCounts:
     TermCounts
     """
     table = read_table(
-        source, ["term"], optional=[*list(_ALIASES)[1:], "time_at_risk", *_WIDE], aliases=_ALIASES
+        source,
+        ["term"],
+        optional=["body_system", "arm", "with_event", "subjects", "time_at_risk", *_WIDE],
+        aliases=_ALIASES,
     )
     names = pd.DataFrame({"body_system": NO_BODY_SYSTEM, "term": table.labels("term").astype("str")})
-    if "body_system" in table:
-        names["body_system"] = table.labels("body_system").astype("str").fillna(NO_BODY_SYSTEM)
+    if "body_system" in table and table.column("body_system").notna().any():
+        names["body_system"] = table.labels("body_system").astype("str")
+        # A spreadsheet's merged cells are read as blanks, which would regroup the terms.
+        table.refuse(
+            "body_system",
+            names["body_system"].isna(),
+            "stands where a body system is needed. Fill in every row",
+        )
     table.refuse("term", names["term"].isna(), "stands where a term is needed")
     if any(column in table for column in _WIDE):
         table.refuse("term", names.duplicated(), "is repeated within its body system")
@@ -93,7 +103,7 @@ def read_term_counts(source: Source) -> TermCounts:
 def _counts(table: Table, with_event: str, subjects: str) -> dict[str, "pd.Series[int]"]:
     some = table.numbers(with_event, whole=True, minimum=0, blank=False)
     every = table.numbers(subjects, whole=True, minimum=1, blank=False)
-    table.refuse(subjects, every > 2e9, "is more subjects than can be counted")
+    table.refuse(subjects, every > LARGEST_COUNT, "is more subjects than can be counted")
     table.refuse(
         with_event, some > every, f"is more than {subjects!r}. Count subjects with the event, not events"
     )

@@ -191,3 +191,37 @@ def test_counts_match_sets_of_subjects_and_episodes(rows):
         own = {each for each in rows if each[1] == row.term and (each[0] <= 4) == (row.arm == "A")}
         assert (row.with_event, row.events) == (len({each[0] for each in own}), len(own))
     assert np.sum(trial.counts().rows["events"]) == len(set(rows))
+
+
+@pytest.mark.parametrize(("column", "amount"), [("TRTDURY", 2), ("TRTDURM", 24), ("person_weeks", 730.5 / 7)])
+def test_exposure_takes_the_unit_in_its_name(column, amount):
+    trial = read_adam(adsl(**{column: amount}), adae(), exposure=column)
+
+    assert trial.subjects["days"].tolist() == pytest.approx([730.5] * 6)
+
+
+def test_outcomes_in_codes_are_not_recorded_rather_than_zero():
+    trial = read_adam(
+        adsl(DCSREAS=[1, 2, 1, 1, 1, 1, 1]), adae(AEOUT=[5, 1, 1], AEACN=["retiré", "aucune", None])
+    )
+
+    assert overview(trial)["with_event"][-4:].isna().all()
+    assert sum("is not read" in note for note in trial.notes) == 3
+
+
+def test_stopping_is_found_in_other_words():
+    reasons = [
+        "AE",
+        "Serious adverse event",
+        "Death, not an adverse event",
+        "Completed",
+        None,
+        "Anaemia",
+        None,
+    ]
+    actions = ["Discontinuation of drug", "Temporarily discontinued", "DOSE NOT CHANGED"]
+
+    trial = read_adam(adsl(DCSREAS=reasons), adae(["S1", "S2", "S3"], AEACN=actions))
+
+    assert trial.subjects["stopped"].tolist() == [True, True, False, False, False, False]
+    assert trial.events["stopped"].tolist() == [True, False, False]

@@ -15,6 +15,7 @@ def test_the_kind_of_row_is_told_from_the_columns():
     totals = read_counts(pd.DataFrame({"Arm": ["A", "B"], "Patients": [5, 6], "Events": [7, 8]}))
 
     assert patients.rows["subject"].nunique() == 4
+    assert "one patient" in patients.notes[0]
     assert courses.rows.groupby("subject")["courses"].sum().tolist() == [2, 2]
     assert totals.totals_only
 
@@ -66,6 +67,7 @@ def test_a_term_left_out_of_one_arm_is_a_counted_zero():
     ("change", "message"),
     [
         ({"with_event": [11, 2, 3]}, "more than 'subjects'"),
+        ({"body_system": ["Skin", None, None]}, "Fill in every row"),
         ({"term": list("xxx")}, "repeated"),
         ({"time_at_risk": 1.0}, "no row for 'y' in arm 'B'"),
     ],
@@ -83,3 +85,8 @@ def test_the_control_is_found_by_name_and_never_guessed_between_two():
         choose_control(None, ["Active control", "Placebo"])
     with pytest.raises(InputError, match="Did you mean 'Placebo'"):
         choose_control("Plcebo", ["Drug", "Placebo"])
+
+
+def test_a_unit_that_would_be_ignored_is_refused():
+    with pytest.raises(InputError, match="'weeks' fits none"):
+        read_counts(pd.DataFrame(PATIENTS | {"watched": 6}), unit="weeks")

@@ -1,0 +1,91 @@
+"""How bad an event was, and what came of it. What is not recorded is left out, never taken as no."""
+
+import numpy as np
+
+from aestan.arrays import Bools, Floats
+from aestan.data.adam_columns import Log, recorded, says_yes
+from aestan.data.table import Table
+from aestan.data.text import fold
+
+_GRADES = ("ATOXGR", "ATOXGRN", "AETOXGR", "AETOXGRN", "ASEV", "AESEV", "ASEVN", "AESEVN")
+_STOP_REASONS = ("DCTREAS", "DCSREAS", "DCREASCD", "DCDECOD")
+OUTCOME_COLUMNS = ("AESER", "AESDTH", "AEOUT", "AEACN", *_GRADES)
+STOP_COLUMNS = ("DSRAEFL", *_STOP_REASONS)
+
+_FATAL_GRADE = 5
+_GRADE_WORDS = {
+    **{"mild": 1, "moderate": 2, "severe": 3, "life threatening": 4, "life-threatening": 4},
+    **{"potentially life threatening": 4, "potentially life-threatening": 4, "fatal": 5, "death": 5},
+    **{f"{prefix}{grade}": grade for grade in range(6) for prefix in ("", "grade ")},
+    **dict.fromkeys(("unknown", "missing", "na", "n/a", "not applicable", "."), np.nan),
+}
+# Words of CDISC's terms. A column with none of them is in codes or in another language, and is not read.
+_OUTCOME_WORDS = "recover|resolv|ongoing|fatal|death|died"
+_ACTION_WORDS = "dose|drug|none|applicable|interrupt|withdrawn|discontinu"
+_REASON_WORDS = r"adverse|\b(?:te)?ae\b|complet|withdr|lost|death|efficacy|protocol|decision|other"
+
+
+def read_outcomes(listing: Table, log: Log) -> dict[str, Floats | Bools]:
+    """Return each row's ``grade`` and its flags ``serious``, ``fatal`` and ``stopped``, where recorded."""
+    found: dict[str, Floats | Bools] = {}
+    deaths = []
+    if (grade := _grades(listing)) is not None:
+        log.count(np.isnan(grade), "ADAE rows with no grade, not counted as severe")
+        found["grade"] = grade
+        # A scale may end at severe, so the lack of this grade does not show that nobody died.
+        if _FATAL_GRADE in grade:
+            deaths.append(grade == _FATAL_GRADE)
+    if recorded(listing, "AESER"):
+        found["serious"] = says_yes(listing, "AESER")
+    if recorded(listing, "AESDTH"):
+        deaths.append(says_yes(listing, "AESDTH"))
+    if _in_words(listing, "AEOUT", _OUTCOME_WORDS, log):
+        deaths.append(_has(listing, "AEOUT", r"^(?:fatal|death|died)\b"))
+    if deaths:
+        found["fatal"] = np.logical_or.reduce(deaths)
+    if _in_words(listing, "AEACN", _ACTION_WORDS, log):
+        found["stopped"] = _has(listing, "AEACN", "withdrawn|discontinu") & ~_denied(listing, "AEACN")
+    return found
+
+
+def stopped_subjects(people: Table, log: Log) -> Bools | None:
+    """Mark the subjects of ADSL who stopped for an adverse event, or return None if it does not say."""
+    if recorded(people, "DSRAEFL"):
+        return says_yes(people, "DSRAEFL")
+    column = recorded(people, *_STOP_REASONS)
+    if column and _in_words(people, column, _REASON_WORDS, log):
+        return _has(people, column, r"adverse events?\b|\b(?:te)?ae\b") & ~_denied(people, column)
+    return None
+
+
+def _has(table: Table, column: str, pattern: str) -> Bools:
+    return table.text(column).str.contains(pattern, case=False).to_numpy(bool)
+
+
+def _denied(table: Table, column: str) -> Bools:
+    return _has(table, column, r"\b(?:not|non|no|temporar\w*|other than)\b")
+
+
+def _in_words(table: Table, column: str, words: str, log: Log) -> bool:
+    if not recorded(table, column):
+        return False
+    understood = bool(_has(table, column, words).any())
+    if not understood:
+        example = table.text(column).dropna().iloc[0]
+        log.notes.append(f"{column} is not read: its values, such as {example!r}, are not CDISC's terms.")
+    return understood
+
+
+def _grades(listing: Table) -> Floats | None:
+    """Return each row's grade from the first column that gives it one, or None."""
+    grades = np.full(len(listing), np.nan)
+    for column in _GRADES:
+        if np.isnan(grades).any() and recorded(listing, column):
+            labels = listing.labels(column).cat
+            known = np.array([*(_GRADE_WORDS.get(word, -1) for word in fold(labels.categories)), np.nan])
+            own = known[labels.codes]
+            listing.refuse(
+                column, (own < 0) & np.isnan(grades), "is not a grade: 1 to 5, or mild, moderate or severe"
+            )
+            grades = np.where(np.isnan(grades), own, grades)
+    return None if np.isnan(grades).all() else grades
