@@ -32,17 +32,16 @@ functions {
     return to_vector(y) * log_mu - exp(log_mu) - lgamma(to_vector(y) + 1);
   }
 
-  /** The counts that hold all the probability of a COM-Poisson or a double Poisson. */
+  /** The first and last count with any probability, in a COM-Poisson or a double Poisson. */
   array[] int support(real log_mu, real log_dispersion, int family) {
-    array[2] int window = family == COM_POISSON() ? com_poisson_window(log_mu, log_dispersion)
-                                                  : double_poisson_window(log_mu, log_dispersion);
-    return linspaced_int_array(window[2] - window[1] + 1, window[1], window[2]);
+    return family == COM_POISSON() ? com_poisson_window(log_mu, log_dispersion)
+                                   : double_poisson_window(log_mu, log_dispersion);
   }
 
   /** Draw n totals from a COM-Poisson or a double Poisson. */
   array[] int totals_rng(int n, real log_mu, real log_dispersion, int family) {
-    array[size(support(log_mu, log_dispersion, family))] int counts
-        = support(log_mu, log_dispersion, family);
+    array[2] int ends = support(log_mu, log_dispersion, family);
+    array[ends[2] - ends[1] + 1] int counts = linspaced_int_array(ends[2] - ends[1] + 1, ends[1], ends[2]);
     vector[size(counts)] below
         = cumulative_sum(softmax(total_log_pmf(counts, log_mu, log_dispersion, family)));
     array[n] int drawn;
@@ -59,8 +58,8 @@ functions {
 
   /** Mean of a double Poisson, which can be far from its location when that is small. */
   real double_poisson_mean(real log_mu, real log_sigma) {
-    array[size(support(log_mu, log_sigma, DOUBLE_POISSON()))] int counts
-        = support(log_mu, log_sigma, DOUBLE_POISSON());
+    array[2] int ends = support(log_mu, log_sigma, DOUBLE_POISSON());
+    array[ends[2] - ends[1] + 1] int counts = linspaced_int_array(ends[2] - ends[1] + 1, ends[1], ends[2]);
     return dot_product(to_vector(counts), exp(double_poisson_log_pmf(counts, log_mu, log_sigma)));
   }
 
@@ -101,7 +100,7 @@ data {
   matrix<lower=0>[C, K] exposure;         // of one patient
   array[C + 1] int<lower=1> first;        // each cell's first profile, and R + 1
   array[R, K] int<lower=0> events;
-  array[R] int<lower=1> patients;
+  vector[R] patients;                     // with each profile; any weight, unless new_patients
   int<lower=0, upper=1> dispersion_by_arm;
   vector<lower=0>[A] power;               // of each arm's negative binomial likelihood; 1 is plain
 
@@ -131,12 +130,13 @@ transformed data {
     for (r in first[c]:(first[c + 1] - 1)) {
       cell[r] = c;
       total[r] = sum(events[r]);
-      cell_events[c] += 1.0 * patients[r] * total[r];
+      cell_events[c] += patients[r] * total[r];
       cell_patients[c] += patients[r];
     }
     arm_events[arm[c]] += cell_events[c];
     arm_exposure[arm[c]] += cell_patients[c] * sum(exposure[c]);
   }
+  int replicates = new_patients ? to_int(sum(patients)) : 0;
   vector[K] mix = exposure' * cell_patients / sum(arm_exposure);
   vector[C] log_exposure = log(exposure * ones_vector(K));
   vector[A] crude = log((arm_events + 0.5) ./ arm_exposure);
@@ -188,14 +188,14 @@ model {
                             log1p_exp(log_mu + log_dispersion[slot]));
     for (d in 1:D) {
       for (y in 2:largest) {
-        if (patients_with[d, y] > 0) {
+        if (patients_with[d, y] != 0) {
           target += patients_with[d, y] * nbi_log_rising(y, sigma[d]);
         }
       }
     }
   } else {
     for (c in 1:C) {
-      target += dot_product(to_vector(patients[first[c]:(first[c + 1] - 1)]),
+      target += dot_product(patients[first[c]:(first[c + 1] - 1)],
                             total_log_pmf(total[first[c]:(first[c + 1] - 1)], log_mu[c],
                                           log_dispersion[slot[c]], family));
     }
@@ -207,7 +207,7 @@ model {
 generated quantities {
   vector[A] rate = exp(log_rate);         // expected events per unit of exposure
   vector[pointwise ? R : 0] log_lik;      // of one patient with each profile
-  array[new_patients ? sum(patients) : 0] int y_rep;  // the trial again, in order of cell
+  array[replicates] int y_rep;            // the trial again, in order of cell
   array[A, new_patients] int y_new;       // further patients, with exposure 1
   {
     vector[K] by_type = type_factors(log_type_ratio, mix);
@@ -233,7 +233,7 @@ generated quantities {
         }
       }
       if (new_patients) {
-        int n = sum(patients[start:stop]);
+        int n = to_int(cell_patients[c]);
         y_rep[(done + 1):(done + n)] = totals_rng(n, log_mu[c], dispersion[arm[c]], family);
         done += n;
       }

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
-from aestan.data.trial import Trial
-from aestan.data.trial_terms import KEYS
+from aestan.data.trial import Trial, choose_control
+from aestan.data.trial_terms import KEYS, TermCounts
 from aestan.engine import Diagnostics, Record, provenance, resolve_seed
+from aestan.errors import InputError
+from aestan.files import StrPath
 from aestan.fit import Fit
 from aestan.report import Page, format_number
 from aestan.safety import listings
 from aestan.safety.rate_fit import RateFit
 from aestan.safety.rate_model import RateModel
 from aestan.safety.rate_run import PROGRAM as RATE_PROGRAM
+from aestan.safety.ratios import disagreement
 from aestan.safety.term_fit import TermFit
 from aestan.safety.term_model import PROGRAM as TERM_PROGRAM
 from aestan.safety.term_model import TermModel
@@ -49,10 +53,25 @@ class SafetyModel:
     def fit(
         self, trial: Trial, *, control: str | None = None, compare: bool = False, seed: int | None = None
     ) -> SafetyFit:
-        """Tabulate a trial from `aestan.read_adam`, and fit both models. Options are as in `RateModel`."""
-        seed = resolve_seed(seed)
+        """Tabulate a trial, and fit both models.
+
+        Parameters
+        ----------
+        trial : Trial
+            From `aestan.read_adam`.
+        control : str, optional
+            The arm that others are set against. By default the one called placebo or control, else the first.
+        compare : bool
+            Also rank the families of the rate model.
+        seed : int, optional
+
+        Returns
+        -------
+        SafetyFit
+        """
+        seed, counts = resolve_seed(seed), self._term_counts(trial)
         rates = self.rates.fit(trial, control=control, compare=compare, seed=seed)
-        terms = self.terms.fit(trial, control=rates.control, seed=seed) if len(trial.arms) > 1 else None
+        terms = self.terms.fit(counts, control=rates.control, seed=seed) if counts else None
         return SafetyFit(
             rates,
             terms,
@@ -65,6 +84,25 @@ class SafetyModel:
                 seed, *([] if self.rates.exact else [RATE_PROGRAM]), *([TERM_PROGRAM] if terms else [])
             ),
         )
+
+    def export_stan(self, trial: Trial, folder: StrPath, *, control: str | None = None) -> list[Path]:
+        """Export to ``rates``, and to ``terms_1`` and so on for the treated arms. Return each ``run.sh``."""
+        counts, control = self._term_counts(trial), choose_control(control, trial.arms)[0]
+        treated = [arm for arm in trial.arms if arm != control]
+        return [self.rates.export_stan(trial, Path(folder, "rates"))] + [
+            self.terms.export_stan(counts, Path(folder, f"terms_{number}"), arm=arm, control=control)
+            for number, arm in enumerate(treated, start=1)
+            if counts
+        ]
+
+    def _term_counts(self, trial: Trial) -> TermCounts | None:
+        """Refuse what the term model would, before the rates are sampled. One arm has no comparison."""
+        if not isinstance(trial, Trial):
+            raise InputError(
+                f"trial must come from read_adam, got a {type(trial).__name__}. "
+                "RateModel and TermModel take tables of counts."
+            )
+        return self.terms.check(trial) if len(trial.arms) > 1 else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,27 +148,47 @@ class SafetyFit(Fit):
         object.__setattr__(self, "idata", _tree(groups, self.provenance))
         object.__setattr__(self, "diagnostics", combine(verdicts))
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was set aside or assumed."""
+        return self.rates.notes
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know before quoting the rates or the terms."""
+        of_terms = self.terms.cautions if self.terms else []
+        return [*disagreement(self.ratios()), *self.rates.model_cautions, *of_terms]
+
+    def ratios(self) -> pd.DataFrame:
+        """Return each arm's ratio to the control by up to three measures; see `RateFit.ratios`."""
+        return self.rates.ratios(self.timing)
+
     def summary(self) -> pd.DataFrame:
         """Return each arm's counts, rate and rate ratio; see `RateFit.summary`."""
         return self.rates.summary()
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return (
-            self.rates.tables() | ({"terms": self.terms.summary()} if self.terms else {}) | self._own_tables()
-        )
+        compared = {"ratios": self.ratios(), "terms": self.terms.summary()} if self.terms else {}
+        return self.rates.tables() | compared | self._own_tables()
 
     def facts(self) -> dict[str, Any]:
-        return (self.terms.facts() if self.terms else {}) | self.rates.facts() | self.reading
+        of_terms = self.terms.facts() if self.terms else {}
+        return of_terms | self.rates.facts() | self.reading | {"cautions": self.cautions}
 
     def page(self) -> Page:
-        by_term = listings.side_by_side(self.class_by_term, KEYS)
+        by_term, ratios = listings.side_by_side(self.class_by_term, KEYS), self.ratios()
         context = {
             "fit": self,
             "rates": self.rates,
             "terms": self.terms,
             "overview": listings.side_by_side(self.overview, ["category"]),
             "class_by_term": by_term.assign(whole_class=by_term["Term"] == listings.ANY_TERM),
-            "incidence": self.incidence.assign(out_of=self.incidence["denominator"].map(_trimmed)),
+            "incidence": self.incidence.assign(
+                out_of=self.incidence["denominator"].map(_trimmed),
+                crude=self.incidence["count"] / self.incidence["denominator"],
+            ),
+            "ratios": ratios,
+            "rate_cautions": [*disagreement(ratios), *self.rates.model_cautions],
             "headers": {name: name for name in by_term},
         }
         return Page("aestan.safety", "safety.html", context)

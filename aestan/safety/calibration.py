@@ -6,15 +6,11 @@ Raising an arm's likelihood to the power information / (variance of the score) g
 variance instead, and leaves priors their due weight. The power is near 1 where the gamma holds.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaln
 
+from aestan.arrays import Bools, Floats, Ints
 from aestan.safety.cells import Cells
-
-Array = NDArray[Any]
 
 # The pooled estimate starts from this many patients with an event who agree with the model.
 _PRIOR_PATIENTS = 20
@@ -22,14 +18,15 @@ _LOG_SIGMA_RANGE = (-9.0, 9.0)
 _STEPS = 100
 
 
-def likelihood_powers(cells: Cells, dispersion_by_arm: bool) -> Array:
+def likelihood_powers(cells: Cells, dispersion_by_arm: bool) -> Floats:
     """Return the power of each arm's likelihood."""
-    cell = np.repeat(np.arange(len(cells.arm)), np.diff(cells.first))
+    cell = cells.cell_of_profile
     arm, exposure, y = cells.arm[cell], cells.exposure.sum(axis=1)[cell], cells.events.sum(axis=1)
     powers = np.ones(len(cells.observed))
     # An arm with no event has no spread to measure.
     seen = np.flatnonzero(cells.observed["events"])
-    for arms in seen[:, None] if dispersion_by_arm or not len(seen) else [seen]:
+    sharing_a_dispersion = np.split(seen, len(seen) if dispersion_by_arm else 1) if len(seen) else []
+    for arms in sharing_a_dispersion:
         rows = np.isin(arm, arms)
         position = np.searchsorted(arms, arm[rows])
         powers[arms] = 1 / variance_inflation(position, exposure[rows], y[rows], cells.patients[rows])
@@ -37,14 +34,14 @@ def likelihood_powers(cells: Cells, dispersion_by_arm: bool) -> Array:
     return np.exp(np.log(powers).round(3))
 
 
-def variance_inflation(arm: Array, exposure: Array, y: Array, patients: Array) -> Array:
+def variance_inflation(arm: Ints, exposure: Floats, y: Ints, patients: Ints) -> Floats:
     """Return each arm's sandwich variance over its model variance, at the maximum likelihood."""
     from scipy.optimize import minimize_scalar
 
-    def total(values: Array) -> Array:
-        return np.bincount(arm, patients * values)
+    def total(values: Floats | Ints | Bools) -> Floats:
+        return np.bincount(arm, patients * values).astype(float)
 
-    def means(sigma: float) -> Array:
+    def means(sigma: float) -> Floats:
         rate = total(y) / total(exposure)
         for _ in range(_STEPS):
             damping = 1 / (1 + sigma * rate[arm] * exposure)

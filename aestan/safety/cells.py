@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from aestan.arrays import Floats, Ints
 from aestan.data.trial_counts import EventCounts
 from aestan.errors import InputError
 
@@ -38,14 +39,15 @@ class Cells:
     unit: str
     scale: float
     types: list[str]
-    arm: NDArray[Any]
-    exposure: NDArray[Any]
-    first: NDArray[Any]
-    events: NDArray[Any]
+    arm: Ints
+    exposure: Floats
+    first: Ints
+    events: Ints
     patients: NDArray[Any]
 
     @classmethod
     def collapse(cls, counts: EventCounts, per: str | None, by_type: bool) -> Self:
+        """Group patients, with exposure in the unit ``per`` and, if ``by_type``, split by course type."""
         per = per or next((name for name, column in _COLUMNS.items() if column in counts.rows), "patient")
         rows = counts.rows.assign(exposure=_exposure(counts, per))
         if counts.totals_only:
@@ -79,15 +81,33 @@ class Cells:
             patients,
         )
 
-    @property
-    def cell_of_patient(self) -> NDArray[Any]:
-        return np.repeat(np.arange(len(self.arm)), np.add.reduceat(self.patients, self.first[:-1]))
+    def stan_data(self) -> dict[str, Any]:
+        """Return the part of Stan's data that describes the patients."""
+        return {
+            "A": len(self.observed),
+            "K": self.exposure.shape[1],
+            "C": len(self.arm),
+            "R": len(self.patients),
+            "arm": self.arm + 1,
+            "exposure": self.exposure,
+            "first": self.first + 1,
+            "events": self.events,
+            "patients": self.patients,
+        }
 
     @property
-    def total_of_patient(self) -> NDArray[Any]:
+    def cell_of_profile(self) -> Ints:
+        return np.repeat(np.arange(len(self.arm)), np.diff(self.first))
+
+    @property
+    def cell_of_patient(self) -> Ints:
+        return np.repeat(self.cell_of_profile, self.patients)
+
+    @property
+    def total_of_patient(self) -> Ints:
         return np.repeat(self.events.sum(axis=1), self.patients)
 
-    def weighted_exposure(self, type_ratio: NDArray[Any]) -> NDArray[Any]:
+    def weighted_exposure(self, type_ratio: Floats) -> Floats:
         """Return (draw, cell) exposures, weighted as in Stan by (draw, type) rate ratios."""
         mix = self.exposure[self.cell_of_patient].sum(axis=0)
         return type_ratio @ self.exposure.T / (type_ratio @ mix / mix.sum())[:, None]

@@ -1,10 +1,8 @@
 """The posterior of the arms' rates, in closed form or as draws, behind one interface."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from aestan.arrays import Floats
@@ -56,7 +54,7 @@ class GammaRates:
 class SampledRates:
     """Rates as (draw, arm), with the methods of `GammaRates`."""
 
-    draws: NDArray[Any]
+    draws: Floats
 
     def mean(self, arm: int) -> float:
         return float(self.draws[:, arm].mean())

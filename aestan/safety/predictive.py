@@ -1,26 +1,23 @@
 """What a rate model predicts: the trial over again, and new patients."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from aestan.arrays import Floats, Ints
 from aestan.data.trial import Trial
 from aestan.data.trial_counts import EventCounts
 from aestan.safety.cells import Cells
 
-Array = NDArray[Any]
-Distribution = tuple[Array, Array]
+Distribution = tuple[Floats, Floats]
 
 STATISTICS = ("chi-square discrepancy", "variance", "patients with no event", "largest count")
 _BLOCK_VALUES = 1_000_000
 _LARGEST_MEAN = 1e12
 
 
-def draw_counts(rng: np.random.Generator, mean: Array, sigma: Array | None) -> Array:
+def draw_counts(rng: np.random.Generator, mean: Floats, sigma: Floats | None) -> Floats:
     """Draw Poisson counts or, given a dispersion, negative binomial ones."""
     if sigma is not None:
         sigma = np.maximum(sigma, 1e-12)
@@ -28,7 +25,9 @@ def draw_counts(rng: np.random.Generator, mean: Array, sigma: Array | None) -> A
     return rng.poisson(np.minimum(mean, _LARGEST_MEAN)).astype(float)
 
 
-def bayesian_p_values(cells: Cells, mean: Array, replicate: Callable[[slice, Array], Array]) -> pd.DataFrame:
+def bayesian_p_values(
+    cells: Cells, mean: Floats, replicate: Callable[[slice, Floats], Floats]
+) -> pd.DataFrame:
     """Compare each arm's patients with replicates of them.
 
     ``mean`` is (draw, cell). ``replicate(draws, means)`` returns (draw, patient) counts for a slice of draws.
@@ -52,7 +51,7 @@ def bayesian_p_values(cells: Cells, mean: Array, replicate: Callable[[slice, Arr
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index()
 
 
-def _statistics(counts: Array, means: Array, starts: Array) -> Array:
+def _statistics(counts: Floats, means: Floats, starts: Ints) -> Floats:
     """Return `STATISTICS` as (draw, arm, statistic)."""
     sizes = np.diff(starts, append=counts.shape[1])
     chi_square, total, squares, zeros = (
@@ -64,14 +63,7 @@ def _statistics(counts: Array, means: Array, starts: Array) -> Array:
     return np.stack(np.broadcast_arrays(chi_square, variance, zeros, largest), axis=-1)
 
 
-def pairs_of(arms: Sequence[str], control: str) -> Iterator[tuple[int, int]]:
-    """Yield every pair of positions (arm, versus) once, those against the control first."""
-    order = sorted(range(len(arms)), key=lambda position: arms[position] != control)
-    for versus, arm in combinations(order, 2):
-        yield arm, versus
-
-
-def exact_difference(shape: Array, rate: Array) -> Distribution:
+def exact_difference(shape: Floats, rate: Floats) -> Distribution:
     """Return the Skellam distribution of two new patients, averaged over their two gamma rates."""
     from scipy import signal, stats
 
@@ -81,7 +73,7 @@ def exact_difference(shape: Array, rate: Array) -> Distribution:
     return one[0] - other[-1] + np.arange(len(probability)), np.maximum(probability, 0)
 
 
-def sampled_difference(one: Array, other: Array) -> Distribution:
+def sampled_difference(one: Floats, other: Floats) -> Distribution:
     """Return the distribution of the difference between new patients drawn at the same parameters."""
     values, times = np.unique(one - other, return_counts=True)
     return values, times / times.sum()

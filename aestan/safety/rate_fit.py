@@ -10,21 +10,25 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.text import listed
+from aestan.data.trial import pairs_of
+from aestan.data.trial_counts import PATIENT_YEAR
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
 from aestan.fit import Fit
-from aestan.report import Page, format_number
+from aestan.report import Page
 from aestan.safety import rate_plots
 from aestan.safety.posterior import QUANTILES, GammaRates, SampledRates
-from aestan.safety.predictive import log_log_line, pairs_of
+from aestan.safety.predictive import log_log_line
+from aestan.safety.ratios import compare_ratios, disagreement
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
     from aestan.safety.rate_model import RateModel
+    from aestan.safety.timing import Timing
 
-_MISFIT = 0.005
+_MISFIT = 0.005  # a Bayesian p-value this near 0 or 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,12 @@ class RateFit(Fit):
 
     @property
     def arms(self) -> list[str]:
+        """The arms, in the order of the tables."""
         return list(self.parts["observed"]["arm"])
 
     @cached_property
     def posterior(self) -> GammaRates | SampledRates:
+        """The arms' rates, in closed form where there is one."""
         observed = self.parts["observed"]
         if "gamma_shape" in observed:
             return GammaRates(observed["gamma_shape"].to_numpy(), observed["gamma_rate"].to_numpy())
@@ -68,6 +74,11 @@ class RateFit(Fit):
     @property
     def cautions(self) -> list[str]:
         """What a reader must know before quoting the rates."""
+        return [*disagreement(self.ratios()), *self.model_cautions]
+
+    @property
+    def model_cautions(self) -> list[str]:
+        """The `cautions` that concern the family."""
         cautions = []
         if self.model.family == "poisson":
             cautions.append(
@@ -75,40 +86,44 @@ class RateFit(Fit):
                 "If a few patients have many events, its intervals are too narrow."
             )
         if "p_values" in self.parts and len(misfits := self.p_values().query("misfit")):
-            crude = ", ".join(
-                f"{row.arm} {format_number(row.crude_rate)}" for row in self.summary().itertuples()
-            )
             cautions.append(
-                f"The model fits poorly in {listed(misfits['arm'].unique())}: see the Bayesian p-values. "
-                f"Read its rates beside the crude ones ({crude})."
+                f"The model fits poorly in {listed(misfits['arm'].unique())}: see the Bayesian p-values."
             )
         return cautions
 
     def summary(self) -> pd.DataFrame:
         """Return each arm's counts, rate, and ratio to the control: medians, with 95% intervals."""
-        control, rates = self.arms.index(self.control), self.posterior
-        rows = [
-            (*rates.interval(arm), rates.mean(arm), 1.0, 1.0, 1.0, np.nan)
-            if arm == control
-            else (
-                *(*rates.interval(arm), rates.mean(arm)),
-                *(*rates.ratio(arm, control), rates.prob_ratio_above(arm, control, 1)),
-            )
-            for arm in range(len(self.arms))
-        ]
-        columns = [
-            "rate",
-            "rate_lower",
-            "rate_upper",
-            "rate_mean",
-            "rate_ratio",
-            "lower",
-            "upper",
-            "prob_higher",
-        ]
-        counts = self.parts["observed"][["arm", "subjects", "with_event", "events", "exposure"]]
-        counts = counts.assign(unit=self.unit, crude_rate=counts["events"] / counts["exposure"])
-        return pd.concat([counts, pd.DataFrame(rows, columns=columns)], axis=1)
+        control, rates, arms = self.arms.index(self.control), self.posterior, range(len(self.arms))
+        table = self.parts["observed"][["arm", "subjects", "with_event", "events", "exposure"]]
+        table = table.assign(unit=self.unit, crude_rate=table["events"] / table["exposure"])
+        table[["rate", "rate_lower", "rate_upper"]] = [rates.interval(arm) for arm in arms]
+        table["rate_mean"] = [rates.mean(arm) for arm in arms]
+        table[["rate_ratio", "lower", "upper"]] = [rates.ratio(arm, control) for arm in arms]
+        table["prob_higher"] = [rates.prob_ratio_above(arm, control, 1) for arm in arms]
+        table["crude_ratio"] = table["crude_rate"] / table["crude_rate"][control]
+        table.loc[control, ["rate_ratio", "lower", "upper", "crude_ratio"]] = 1.0
+        table.loc[control, "prob_higher"] = np.nan
+        return table
+
+    def ratios(self, timing: Timing | None = None) -> pd.DataFrame:
+        """Return each arm's ratio to the control by the model, beside measures that assume less.
+
+        Parameters
+        ----------
+        timing : Timing, optional
+            Of the same trial and control. To rates per time, it adds the ratio of events over the same days.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``arm``, ``measure``, ``ratio``, ``lower`` and ``upper``. An arm's measures ``disagree`` where a
+            simpler rate or ratio lies outside the model's 95% interval.
+        """
+        if timing and timing.control != self.control:
+            raise InputError(f"timing must have the control {self.control!r}, got {timing.control!r}.")
+        adjusted = bool(self.model.prior or self.model.arm_priors or self.model.course_type)
+        same_days = timing.mean_ratios() if timing and self.unit == PATIENT_YEAR else None
+        return compare_ratios(self.summary(), self.control, same_days, adjusted)
 
     def contrasts(self, margin: float = 1.0) -> pd.DataFrame:
         """Return the difference and ratio of the rates of every pair of arms.
@@ -120,19 +135,12 @@ class RateFit(Fit):
         """
         if not 0 < margin < np.inf:
             raise InputError(f"margin must be a positive rate ratio, got {margin!r}.")
-        rates = self.posterior
-        rows = [
-            (
-                *(
-                    self.arms[arm],
-                    self.arms[versus],
-                    *rates.difference(arm, versus),
-                    *rates.ratio(arm, versus),
-                ),
-                rates.prob_ratio_above(arm, versus, margin),
+        rates, rows = self.posterior, []
+        for arm, versus in pairs_of(self.arms, self.control):
+            figures = (*rates.difference(arm, versus), *rates.ratio(arm, versus))
+            rows.append(
+                (self.arms[arm], self.arms[versus], *figures, rates.prob_ratio_above(arm, versus, margin))
             )
-            for arm, versus in pairs_of(self.arms, self.control)
-        ]
         measures = [f"{name}{end}" for name in ("difference", "ratio") for end in ("", "_lower", "_upper")]
         return pd.DataFrame(rows, columns=["arm", "versus", *measures, "prob_higher"])
 
@@ -202,6 +210,7 @@ class RateFit(Fit):
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {
             "summary": self.summary(),
+            "ratios": self.ratios(),
             "contrasts": self.contrasts(),
             "new_patients": self.new_patients(),
             "parameters": self.parameters(),
@@ -221,7 +230,7 @@ class RateFit(Fit):
         return self._settings() | counts | {"cautions": self.cautions}
 
     def page(self) -> Page:
-        return Page("aestan.safety", "rates.html", {"rates": self})
+        return Page("aestan.safety", "rates.html", {"rates": self, "ratios": self.ratios()})
 
     def to_record(self) -> Record:
         return Record(self.idata, self.diagnostics, self._settings(), self.parts)

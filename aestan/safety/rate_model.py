@@ -11,7 +11,7 @@ import pandas as pd
 from aestan.data.table import Source
 from aestan.data.text import listed
 from aestan.data.trial import Trial, choose_control, find_arm
-from aestan.data.trial_counts import EventCounts, read_counts
+from aestan.data.trial_counts import PATIENT_YEAR, EventCounts, read_counts
 from aestan.engine import Sampler, export, resolve_seed
 from aestan.engine.loo import compare as rank
 from aestan.errors import InputError, suggest
@@ -19,21 +19,17 @@ from aestan.files import StrPath
 from aestan.safety import rate_run
 from aestan.safety.calibration import likelihood_powers
 from aestan.safety.cells import PER, Cells
+from aestan.safety.families import FAMILIES
 from aestan.safety.predictive import mean_variance
 from aestan.safety.priors import JEFFREYS, Gamma
 from aestan.safety.rate_fit import RateFit
+from aestan.safety.ratios import same_days_note
+from aestan.safety.timing import time_to_event
 
-FAMILIES = {
-    "poisson": "Poisson",
-    "negative_binomial": "negative binomial",
-    "com_poisson": "COM-Poisson",
-    "double_poisson": "double Poisson",
-}
 RateData = Trial | EventCounts | Source
 
 _SAMPLER = Sampler(warmup=300, draws=2000)
-# These families sum a series for each distinct exposure, at a hundred times the cost.
-_SERIES_FAMILIES = ("com_poisson", "double_poisson")
+# A gradient that sums series costs ten times as much.
 _SERIES_SAMPLER = Sampler(warmup=150, draws=400, adapt_delta=0.8)
 
 
@@ -87,13 +83,15 @@ class RateModel:
                 raise InputError(
                     f"{name} must be one of {listed(known)}, got {value!r}.{suggest(value, known)}"
                 )
-        if self.sampler is _SAMPLER and self.family in _SERIES_FAMILIES:
+        if self.sampler is _SAMPLER and FAMILIES[self.family].series:
             object.__setattr__(self, "sampler", _SERIES_SAMPLER)
         if self.hierarchical and self.prior:
             raise InputError("A hierarchical model learns its prior. Give arm_priors or hyperpriors instead.")
-        own = [*self.arm_priors.values(), *([self.prior] if self.prior else [])]
+        own = [*self.arm_priors.values(), *([] if self.prior is None else [self.prior])]
         if not all(isinstance(prior, Gamma) for prior in (*own, *self.hyperpriors)):
-            raise InputError("Priors must be given as aestan.safety.Gamma(shape, rate).")
+            raise InputError(
+                f"Priors must be given as aestan.safety.Gamma(shape, rate), got {own or self.hyperpriors}."
+            )
         if any(prior.rate == 0 for prior in (*self.hyperpriors, *(own if self.family != "poisson" else ()))):
             raise InputError("A gamma with rate 0 is improper, and safe only as a prior on Poisson rates.")
 
@@ -111,12 +109,12 @@ class RateModel:
             rates = str(
                 self._common_prior or "half-Cauchy(0, 1) on the square root of the rate per average patient"
             )
-        lines = [f"Family: {FAMILIES[self.family]}", f"Prior on rates: {rates}"]
+        family = FAMILIES[self.family]
+        lines = [f"Family: {family.title}", f"Prior on rates: {rates}"]
         lines += [f"Prior on the rate of {arm}: {prior}" for arm, prior in self.arm_priors.items()]
-        if self.family != "poisson":
-            is_default = self.family == "negative_binomial"
-            prior = "Exponential(1) on its square root" if is_default else "Normal(0, 1.5) on its logarithm"
-            lines.append(f"Prior on {'each' if self.dispersion_by_arm else 'the shared'} dispersion: {prior}")
+        if family.dispersion_prior:
+            whose = "each" if self.dispersion_by_arm else "the shared"
+            lines.append(f"Prior on {whose} dispersion: {family.dispersion_prior}")
         if self._calibrated:
             lines.append("Each arm's likelihood is raised to the power that gives it the sandwich variance")
         if self.course_type:
@@ -144,21 +142,34 @@ class RateModel:
         """
         counts, cells = self._prepare(data)
         control, chosen = choose_control(control, counts.arms)
-        run = rate_run.run(
-            self._stan_data(cells), cells, None if self.exact else self.sampler, resolve_seed(seed)
-        )
+        stan_data, seed = self._stan_data(cells), resolve_seed(seed)
+        if self.exact:
+            run = rate_run.solve(stan_data, cells, seed)
+        else:
+            run = rate_run.sample(stan_data, cells, self.sampler, seed)
         tables = {"observed": run.observed(), "new_patients": run.new_patients(control)}
         if not counts.totals_only:
             tables["p_values"] = run.p_values()
             tables["mean_variance"] = mean_variance(data if isinstance(data, Trial) else counts)
         if compare:
-            tables["families"] = self.compare(counts, seed=run.seed)
-        return RateFit(self, run.idata(), run.diagnostics, control, cells.unit, counts.notes + chosen, tables)
+            tables["families"] = self.compare(counts, seed=seed)
+        fit = RateFit(self, run.idata(), run.diagnostics, control, cells.unit, counts.notes + chosen, tables)
+        if isinstance(data, Trial) and data.timed and cells.unit == PATIENT_YEAR:
+            ratios = fit.ratios(time_to_event(data, control=control, seed=seed))
+            return replace(fit, notes=fit.notes + same_days_note(ratios))
+        return fit
 
     def compare(
         self, data: RateData, families: Sequence[str] = tuple(FAMILIES), *, seed: int | None = None
     ) -> pd.DataFrame:
         """Rank families by how well each predicts a patient who is left out, with all of their courses.
+
+        Parameters
+        ----------
+        data : Trial, EventCounts, path or pandas.DataFrame
+        families : sequence of str
+            By default all four. Each is fitted with this model's other choices.
+        seed : int, optional
 
         Returns
         -------
@@ -167,12 +178,14 @@ class RateModel:
             patients for whom the estimate is ``unreliable``, and whether the sampler's ``checks_passed``.
         """
         counts, cells = self._prepare(data)
+        if isinstance(families, str) or not len(families):
+            raise InputError(f"families must be a list of one or more names, got {families!r}.")
         if counts.totals_only:
             raise InputError("Totals by arm say nothing of dispersion, so families cannot be compared.")
         models = [replace(self, family=family, robust=False) for family in families]
         seed = resolve_seed(seed)
         runs = {
-            each.family: rate_run.run(each._stan_data(cells), cells, each.sampler, seed) for each in models
+            each.family: rate_run.sample(each._stan_data(cells), cells, each.sampler, seed) for each in models
         }
         table = rank({family: run.loo() for family, run in runs.items()}).rename(columns={"model": "family"})
         return table.assign(checks_passed=[runs[family].diagnostics.ok for family in table["family"]])
@@ -183,10 +196,12 @@ class RateModel:
         return export(rate_run.PROGRAM, stan_data, folder, self.sampler.arguments())
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the choices as plain data."""
         return asdict(replace(self, arm_priors=dict(self.arm_priors)))
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild a model from `to_dict`."""
         nested: dict[str, Any] = {
             "prior": saved["prior"] and Gamma(**saved["prior"]),
             "arm_priors": {arm: Gamma(**prior) for arm, prior in saved["arm_priors"].items()},
@@ -219,16 +234,8 @@ class RateModel:
         own = {find_arm(arm, arms): prior for arm, prior in self.arm_priors.items()}
         priors = [own.get(arm, self._common_prior) for arm in arms]
         return {
-            "family": list(FAMILIES).index(self.family) + 1,
-            "A": len(arms),
-            "K": cells.exposure.shape[1],
-            "C": len(cells.arm),
-            "R": len(cells.patients),
-            "arm": cells.arm + 1,
-            "exposure": cells.exposure,
-            "first": cells.first + 1,
-            "events": cells.events,
-            "patients": cells.patients,
+            "family": FAMILIES[self.family].number,
+            **cells.stan_data(),
             "dispersion_by_arm": self.dispersion_by_arm,
             "power": likelihood_powers(cells, self.dispersion_by_arm)
             if self._calibrated

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
+from aestan.data.trial import pairs_of
 from aestan.engine import (
     Diagnostics,
     Draws,
@@ -24,8 +26,9 @@ from aestan.engine import (
 from aestan.engine.loo import Loo, loo
 from aestan.safety import predictive
 from aestan.safety.cells import Cells
+from aestan.safety.families import FAMILIES, Family
+from aestan.safety.interpolation import at_nodes
 from aestan.safety.posterior import GammaRates
-from aestan.safety.predictive import Array
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,23 +36,40 @@ if TYPE_CHECKING:
 PROGRAM = Program("trial_rates")
 
 _PARAMETERS = ("log_rate", "log_dispersion", "log_type_ratio", "unevenness", "hyper")
-_NEGATIVE_BINOMIAL = 2
 _NEW_PATIENTS = 200  # an arm, for each draw
 _EXACT_DRAWS = (4, 1000)
+_REPLICATED_PATIENTS = 20_000_000  # over all draws, unless that leaves too few draws
+_REPLICATES = (400, 1000)
+_FIRST_NODES = 10
+_CHECKED_DRAWS = 50
+_INTERPOLATION_ERROR = 0.01  # the range of the log-likelihood's error over those draws
 
 
-def run(data: dict[str, Any], cells: Cells, sampler: Sampler | None, seed: int) -> Run:
-    """Sample or, given no sampler, solve the conjugate model."""
-    if sampler is None:
-        observed = cells.observed
-        shape = data["prior_shape"] + observed["events"].to_numpy(float)
-        exact = GammaRates(shape, data["prior_rate"] + observed["exposure"].to_numpy(float) / cells.scale)
-        rate = np.random.default_rng(seed).gamma(shape, 1 / exact.rate, (*_EXACT_DRAWS, len(shape)))
-        return Run(
-            data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact
+def solve(data: dict[str, Any], cells: Cells, seed: int) -> Run:
+    """Draw from the conjugate Poisson model's gamma posterior."""
+    observed = cells.observed
+    shape = data["prior_shape"] + observed["events"].to_numpy(float)
+    exact = GammaRates(shape, data["prior_rate"] + observed["exposure"].to_numpy(float) / cells.scale)
+    rate = np.random.default_rng(seed).gamma(shape, 1 / exact.rate, (*_EXACT_DRAWS, len(shape)))
+    return Run(data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact)
+
+
+def sample(data: dict[str, Any], cells: Cells, sampler: Sampler, seed: int) -> Run:
+    """Run NUTS. A series is summed at more and more exposures, until that is as good as at all of them."""
+    nodes = _FIRST_NODES
+    while True:
+        fitted = at_nodes(cells, nodes) if _family(data).series else cells
+        draws, diagnostics = sample_until_converged(
+            PROGRAM, data | fitted.stan_data(), sampler, seed, _judge, inits=0.5
         )
-    draws, diagnostics = sample_until_converged(PROGRAM, data, sampler, seed, _judge, inits=0.5)
-    return Run(data, cells, draws, diagnostics, seed)
+        run = Run(data, cells, draws, diagnostics, seed)
+        if fitted is cells or run.error_of(fitted) < _INTERPOLATION_ERROR:
+            return run
+        nodes *= 3
+
+
+def _family(data: dict[str, Any]) -> Family:
+    return next(family for family in FAMILIES.values() if family.number == data["family"])
 
 
 def _judge(draws: Draws) -> tuple[Draws, Diagnostics]:
@@ -96,13 +116,24 @@ class Run:
         return make_idata(groups, dims, coords, provenance(self.seed, *([] if self.exact else [PROGRAM])))
 
     def loo(self) -> Loo:
-        return loo(self._generate(pointwise=1)["log_lik"][None], self.cells.patients)
+        """Cross-validate, leaving out one patient at a time."""
+        return loo(self._generate(self._thinned, pointwise=1)["log_lik"][None], self.cells.patients)
+
+    def error_of(self, stand_ins: Cells) -> float:
+        """Return how far the log-likelihood of other cells strays from the true one, over the posterior."""
+        draws = self._some_draws(_CHECKED_DRAWS)
+        true, interpolated = (
+            self._generate(draws, pointwise=1, **cells.stan_data())["log_lik"] @ cells.patients
+            for cells in (self.cells, stand_ins)
+        )
+        return float(np.ptp(true - interpolated))
 
     def p_values(self) -> pd.DataFrame:
+        """Compare each arm with replicates of it."""
         rng, cells = np.random.default_rng([self.seed, 1]), self.cells
         arm_of_patient = cells.arm[cells.cell_of_patient]
 
-        def replicate(block: slice, means: Array) -> Array:
+        def replicate(block: slice, means: Floats) -> Floats:
             if self._from_stan is not None:
                 return self._from_stan["y_rep"][block]
             sigma = None if self._sigma is None else self._sigma[block][:, arm_of_patient]
@@ -117,7 +148,7 @@ class Run:
         tables = [pd.DataFrame({"arm": "", "versus": "", "difference": 0, "probability": 0.0}, index=[])]
         if self.cells.observed["subjects"].isna().any():
             return tables[0]
-        for arm, versus in predictive.pairs_of(arms, control):
+        for arm, versus in pairs_of(arms, control):
             pair = [arm, versus]
             values, probability = (
                 predictive.exact_difference(self.exact.shape[pair], self.exact.rate[pair])
@@ -129,39 +160,42 @@ class Run:
         return pd.concat(tables, ignore_index=True)
 
     @cached_property
-    def _thinned(self) -> dict[str, Array]:
-        """Enough draws for a p-value, as (draw, ...)."""
-        wanted = int(np.clip(2e7 // self.cells.patients.sum(), 400, 1000))
+    def _thinned(self) -> dict[str, Floats]:
+        """Enough draws for a p-value."""
+        return self._some_draws(int(np.clip(_REPLICATED_PATIENTS // self.cells.patients.sum(), *_REPLICATES)))
+
+    def _some_draws(self, wanted: int) -> dict[str, Floats]:
+        """Return at least ``wanted`` evenly spaced draws, if there are as many, as (draw, ...)."""
         flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in self.draws.variables.items()}
         return {name: values[:: max(1, len(values) // wanted)] for name, values in flat.items()}
 
     @cached_property
-    def _sigma(self) -> Array | None:
-        if self.data["family"] != _NEGATIVE_BINOMIAL:
+    def _sigma(self) -> Floats | None:
+        if _family(self.data) is not FAMILIES["negative_binomial"]:
             return None
         return np.broadcast_to(np.exp(self._thinned["log_dispersion"]), self._thinned["rate"].shape)
 
     @cached_property
-    def _from_stan(self) -> dict[str, Array] | None:
+    def _from_stan(self) -> dict[str, Floats] | None:
         """Predictions of the families that NumPy cannot draw from."""
         return (
-            self._generate(new_patients=_NEW_PATIENTS) if self.data["family"] > _NEGATIVE_BINOMIAL else None
+            self._generate(self._thinned, new_patients=_NEW_PATIENTS) if _family(self.data).series else None
         )
 
     @cached_property
-    def _new(self) -> Array:
+    def _new(self) -> Floats:
         if self._from_stan is not None:
             return self._from_stan["y_new"]
         mean = np.repeat(self._thinned["rate"][..., None], _NEW_PATIENTS, axis=2)
         sigma = None if self._sigma is None else self._sigma[..., None]
         return predictive.draw_counts(np.random.default_rng([self.seed, 2]), mean, sigma)
 
-    def _generate(self, **flags: int) -> dict[str, Array]:
-        parameters = {name: self._thinned[name] for name in _PARAMETERS if name in self._thinned}
-        return generate(PROGRAM, self.data | flags, parameters, self.seed)
+    def _generate(self, draws: dict[str, Floats], **changes: Any) -> dict[str, Floats]:
+        parameters = {name: draws[name] for name in _PARAMETERS if name in draws}
+        return generate(PROGRAM, self.data | changes, parameters, self.seed)
 
 
-def _type_ratio(found: dict[str, Array]) -> Array:
+def _type_ratio(found: dict[str, Floats]) -> Floats:
     """Return each course type's rate over that of the first."""
     logs = found.get("log_type_ratio", found["rate"][..., :0])
     return np.exp(np.insert(logs, 0, 0, axis=-1))

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
+from aestan.data.text import listed
 from aestan.data.trial_terms import KEYS
 from aestan.engine import Diagnostics, Record
 from aestan.fit import Fit
@@ -18,10 +20,20 @@ from aestan.safety.classical import compare_risks
 from aestan.safety.posterior import QUANTILES
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     import xarray as xr
     from matplotlib.axes import Axes
 
     from aestan.safety.term_model import TermModel
+
+_LIKELY = 0.95
+_UNEQUAL_EXPOSURE = 1.25  # one arm's mean exposure over another's
+
+
+def count_and_size(exposure: bool) -> tuple[str, str]:
+    """Return the columns of `TermCounts` that a model compares."""
+    return ("first_events", "time_at_risk") if exposure else ("with_event", "subjects")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,31 @@ class TermFit(Fit):
         """The name of the summary's column of ratios."""
         return "rate_ratio" if self.model.exposure else "odds_ratio"
 
+    @property
+    def compared(self) -> str:
+        """What is compared between arms, in words."""
+        return "first events per time at risk" if self.model.exposure else "subjects with an event"
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know before quoting the terms."""
+        if self.model.exposure or "time_at_risk" not in self.counts:
+            return []
+        # The rarest term's time at risk is the nearest to the whole exposure.
+        most = self.counts.groupby("arm", sort=False).max(numeric_only=True)
+        relative = (most["time_at_risk"] / most["subjects"]) / (
+            most["control_time_at_risk"] / most["control_subjects"]
+        )
+        unequal = relative[~relative.between(1 / _UNEQUAL_EXPOSURE, _UNEQUAL_EXPOSURE)]
+        if unequal.empty:
+            return []
+        shares = listed(f"{arm} {share:.0%}" for arm, share in unequal.items())
+        return [
+            f"Time at risk per subject differs from that of {self.control} ({shares} of it). "
+            "Comparing subjects with an event flatters the arm with less: compare terms per time at risk too "
+            "(--term-exposure)."
+        ]
+
     def summary(self, margin: float | None = None) -> pd.DataFrame:
         """Return one row for each term and treated arm, in the order of the data.
 
@@ -62,7 +99,7 @@ class TermFit(Fit):
             A ratio for ``prob_above_margin`` in place of the model's.
         """
         margin = (self.model if margin is None else replace(self.model, margin=margin)).margin
-        effect = self.idata["posterior"]["effect"].to_numpy().reshape(-1, len(self.counts))
+        effect = self._effect
         posterior = {
             "prob_excess": (effect > 0).mean(axis=0),
             "prob_above_margin": (effect > np.log(margin)).mean(axis=0),
@@ -82,16 +119,16 @@ class TermFit(Fit):
     def for_readers(self) -> pd.DataFrame:
         """Return `ranked` with the columns that a page adds: counts as fractions, and a flag at 0.95."""
         table = self.ranked()
-        count, size = ("first_events", "time_at_risk") if self.model.exposure else ("with_event", "subjects")
+        count, size = count_and_size(self.model.exposure)
         for name, prefix in (("own", ""), ("control", "control_")):
             table[name] = (
                 table[prefix + count].map(format_number) + "/" + table[prefix + size].map(format_number)
             )
-        return table.assign(likely=table["prob_excess"] >= 0.95, points=100 * table["risk_difference"])
+        return table.assign(likely=table["prob_excess"] >= _LIKELY, points=100 * table["risk_difference"])
 
-    def plot_risks(self, top: int = 25) -> Any:
-        """Draw the dot-and-forest plot of the ``top`` commonest terms, and return its two axes."""
-        return term_plots.risks(self, top)
+    def plot_risks(self, top: int = 25, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
+        """Draw the dot-and-forest plot of the ``top`` commonest terms, on two axes side by side."""
+        return term_plots.risks(self, top, ax)
 
     def plot_effects(self, top: int = 20, ax: Axes | None = None) -> Axes:
         """Draw the shrunk ratios of the ``top`` terms likeliest to be in excess."""
@@ -101,7 +138,7 @@ class TermFit(Fit):
         return dict.fromkeys(("summary", "terms"), self.summary())
 
     def facts(self) -> dict[str, Any]:
-        return self._settings() | {"terms": self.idata["posterior"].sizes["term"]}
+        return self._settings() | {"terms": self.idata["posterior"].sizes["term"], "cautions": self.cautions}
 
     def page(self) -> Page:
         return Page("aestan.safety", "terms.html", {"terms": self})
@@ -120,10 +157,14 @@ class TermFit(Fit):
     def _settings(self) -> dict[str, Any]:
         return {"term_model": self.model.to_dict(), "control": self.control, "notes": self.notes}
 
+    @property
+    def _effect(self) -> Floats:
+        """Draws as (draw, row of the summary)."""
+        return self.idata["posterior"]["effect"].to_numpy().reshape(-1, len(self.counts))
+
     @cached_property
-    def _ratios(self) -> Any:
-        effect = self.idata["posterior"]["effect"].to_numpy().reshape(-1, len(self.counts))
-        return np.exp(np.quantile(effect, QUANTILES, axis=0))
+    def _ratios(self) -> Floats:
+        return np.exp(np.quantile(self._effect, QUANTILES, axis=0))
 
     @cached_property
     def _classical(self) -> pd.DataFrame:

@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from aestan.data.table import Source
+from aestan.data.text import listed
 from aestan.data.trial import Trial, choose_control, find_arm
 from aestan.data.trial_terms import KEYS, TermCounts, read_term_counts
 from aestan.engine import (
@@ -27,13 +29,18 @@ from aestan.engine import (
 from aestan.engine.provenance import LARGEST_SEED
 from aestan.errors import InputError
 from aestan.files import StrPath
-from aestan.safety.term_fit import TermFit
+from aestan.safety.term_fit import TermFit, count_and_size
 from aestan.safety.verdicts import combine
 
 PROGRAM = Program("trial_terms")
 MOST_TERMS = 10_000
 TermData = Trial | TermCounts | Source
 
+# Every coordinate is near a standard normal, so 15 steps cross the posterior. Left to itself NUTS takes 31
+# or more with many terms, for draws that are no less correlated.
+_SAMPLER = Sampler(warmup=200, adapt_delta=0.75, max_depth=4)
+_LEAST_SHARED_ESS = 100
+_STATS = ("diverging", "n_steps", "energy")
 _SHARED = ("mu_gamma_0", "mu_theta_0", "tau2_gamma", "tau2_theta", "null_a", "null_c")
 _PRIORS = """\
 Control {scale} of a term ~ Normal(its body system's mean, variance)
@@ -59,7 +66,7 @@ class TermModel:
 
     exposure: bool = False
     margin: float = 2.0
-    sampler: Sampler = field(default=Sampler(warmup=200, adapt_delta=0.8), repr=False)
+    sampler: Sampler = field(default=_SAMPLER, repr=False)
 
     def __post_init__(self) -> None:
         if not 1 <= self.margin < np.inf:
@@ -83,7 +90,8 @@ class TermModel:
         -------
         TermFit
         """
-        counts, control, notes = self._prepare(data, control)
+        counts = self.check(data)
+        control, chosen = choose_control(control, counts.arms)
         seed = resolve_seed(seed)
         results, verdicts = {}, {}
         for offset, arm in enumerate(arm for arm in counts.arms if arm != control):
@@ -100,7 +108,7 @@ class TermModel:
         idata = make_idata(
             _stacked([draws for draws, _ in results.values()]),
             {"effect": ["arm", "term"], "prob_null": ["arm", "body_system"]}
-            | {name: ["arm"] for name in (*_SHARED, "diverging", "n_steps", "energy")},
+            | {name: ["arm"] for name in (*_SHARED, *_STATS)},
             {
                 "arm": list(results),
                 "term": _labels(controls),
@@ -108,27 +116,31 @@ class TermModel:
             },
             provenance(seed, PROGRAM),
         )
-        return TermFit(self, idata, combine(verdicts), control, notes, table)
+        return TermFit(self, idata, combine(verdicts), control, counts.notes + chosen, table)
 
     def export_stan(
         self, data: TermData, folder: StrPath, *, arm: str | None = None, control: str | None = None
     ) -> Path:
         """Write the program, one arm's data and ``run.sh``. The arm may be left out if there is only one."""
-        counts, control, _ = self._prepare(data, control)
+        counts = self.check(data)
+        control = choose_control(control, counts.arms)[0]
         treated = [name for name in counts.arms if name != control]
         if arm is None and len(treated) > 1:
-            raise InputError("The program takes one arm and the control. Name the arm.")
+            raise InputError(f"The program takes one arm and the control. Name the arm: {listed(treated)}.")
         stan_data = self._stan_data(counts, find_arm(arm or treated[0], treated), control)
         return export(PROGRAM, stan_data, folder, self.sampler.arguments())
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the choices as plain data."""
         return asdict(self)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild a model from `to_dict`."""
         return cls(saved["exposure"], saved["margin"], Sampler(**saved["sampler"]))
 
-    def _prepare(self, data: TermData, control: str | None) -> tuple[TermCounts, str, tuple[str, ...]]:
+    def check(self, data: TermData) -> TermCounts:
+        """Return the counts that `fit` would use, or raise the error that it would, without sampling."""
         if isinstance(data, Trial):
             data = data.term_counts()
         counts = data if isinstance(data, TermCounts) else read_term_counts(data)
@@ -141,11 +153,10 @@ class TermModel:
                 "Terms per exposure need time at risk in every arm: TRTDUR with ASTDY or ASTDT, "
                 "or a column 'time_at_risk'."
             )
-        control, chosen = choose_control(control, counts.arms)
-        return counts, control, counts.notes + chosen
+        return counts
 
     def _stan_data(self, counts: TermCounts, arm: str, control: str) -> dict[str, Any]:
-        count, size = ("first_events", "time_at_risk") if self.exposure else ("with_event", "subjects")
+        count, size = count_and_size(self.exposure)
         treated, controls = counts.of(arm), counts.of(control)
         # The average subject's time is the unit, so that the priors mean the same in days as in years.
         unit = ((treated[size] + controls[size]) / (treated["subjects"] + controls["subjects"])).max()
@@ -165,12 +176,14 @@ class TermModel:
 def _judge(draws: Draws) -> tuple[tuple[Draws, dict[str, Any]], Diagnostics]:
     """Keep what a user reads, with each effect's R-hat and effective sample size."""
     effects = Watched("the terms' effects", draws["effect"])
-    shared = Watched("the shared parameters", np.stack([draws[name] for name in _SHARED], axis=2), 100)
+    shared = Watched(
+        "the shared parameters", np.stack([draws[name] for name in _SHARED], axis=2), _LEAST_SHARED_ESS
+    )
     kept = {name: draws[name].copy() for name in _SHARED}
     # Adding zero turns -0 into 0.
     kept["effect"] = draws["effect"].astype(np.float32) + 0
-    kept["prob_null"] = (1 / (1 + np.exp(-draws["logit_null"]))).astype(np.float32)
-    stats = {name: draws.stats[name].copy() for name in ("diverging", "n_steps", "energy")}
+    kept["prob_null"] = expit(draws["logit_null"]).astype(np.float32)
+    stats = {name: draws.stats[name].copy() for name in _STATS}
     checks = dict(zip(("rhat", "ess"), effects.rhat_and_ess, strict=True))
     return (Draws(kept, stats), checks), diagnose(draws, effects, shared)
 

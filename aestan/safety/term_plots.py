@@ -8,34 +8,49 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.trial_terms import KEYS
+from aestan.errors import InputError
 from aestan.report.theme import GREY, new_axes, new_panels, plain, ratio_axis
 from aestan.safety.rate_plots import arm_colours, legend
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from matplotlib.axes import Axes
 
     from aestan.safety.term_fit import TermFit
 
 
-def risks(fit: TermFit, top: int) -> Any:
+def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
     table = fit.summary()
     table["risk"] = table["with_event"] / table["subjects"]
     table["control_risk"] = table["control_with_event"] / table["control_subjects"]
     by_term = table.groupby(KEYS)[["risk", "control_risk", "risk_difference"]].max()
     commonest = by_term.loc[by_term[["risk", "control_risk"]].max(axis=1).nlargest(top).index]
     shown = commonest.sort_values("risk_difference", ascending=False)
-    dots, forest = panels = new_panels(1, 2, 10, _height(table, len(shown)), sharey=True)
+    if ax is None:
+        ax = new_panels(1, 2, 10, _height(table, len(shown)))
+    elif np.shape(np.asarray(ax, object)) != (2,):
+        raise InputError(f"ax must be two axes, for the dots and for the forest, got {ax!r}.")
+    dots, forest = map(new_axes, ax)
     colours = arm_colours([fit.control, *table["arm"].unique()], fit.control)
-    controls = {"color": colours[fit.control], "label": plain(fit.control), "marker": "s", "s": 18}
-    dots.scatter(100 * shown["control_risk"], np.arange(len(shown)), **controls)
+    dots.scatter(
+        100 * shown["control_risk"],
+        np.arange(len(shown)),
+        s=18,
+        marker="s",
+        color=colours[fit.control],
+        label=plain(fit.control),
+    )
     for arm, rows, own in _rows(dots, table, shown.index):
         dots.scatter(100 * own["risk"], rows, s=20, color=colours[arm], label=plain(arm))
         _intervals(forest, rows, 100 * own.filter(like="risk_difference"), colours[arm])
     forest.axvline(0, color=GREY, linewidth=1)
+    forest.set(ylim=dots.get_ylim(), yticks=dots.get_yticks())
+    forest.tick_params(labelleft=False)
     dots.set_xlabel("Subjects with the event (%)")
     forest.set_xlabel(f"Risk less that of {plain(fit.control, 25)} (percentage points)")
-    dots.figure.legend(loc="outside upper center", ncols=min(len(colours), 4), frameon=False, fontsize=9)
-    return panels
+    legend(dots, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
 
 
 def effects(fit: TermFit, top: int, ax: Axes | None) -> Axes:

@@ -9,24 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aestan.data.trial import Trial, choose_control
+from aestan.data.trial import Trial, choose_control, pairs_of
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 from aestan.report.theme import new_axes, plain
+from aestan.safety import survival
 from aestan.safety.classical import Z
-from aestan.safety.posterior import QUANTILES, GammaRates
-from aestan.safety.predictive import Array, pairs_of
+from aestan.safety.posterior import GammaRates
 from aestan.safety.priors import JEFFREYS
 from aestan.safety.rate_plots import arm_colours, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_DAYS = 400  # at which a curve is tabulated
-_MOST_PIECES = 6
-_EVENTS_A_PIECE = 10
 _DRAWS = 4000
 _FEWEST_DRAWN = 5  # subjects still followed
+_FEWEST_COMPARED, _SHARE_COMPARED = 10, 0.2  # the same, of each arm whose mean is put in a ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +50,26 @@ class Timing:
     hazards: pd.DataFrame = field(repr=False)
     hazard_ratios: pd.DataFrame = field(repr=False)
     mean_cumulative: pd.DataFrame = field(repr=False)
+
+    def mean_ratios(self) -> pd.DataFrame:
+        """Return each arm's mean number of events over the control's, on the same days of exposure.
+
+        This does not take rates to be constant. The ``day`` is the last on which a fifth of both arms, and
+        ten subjects of each, are still exposed. An arm has no row if either has no event by then.
+        """
+        table, rows = self.mean_cumulative, []
+        size = table.groupby("arm")["at_risk"].transform("max")
+        followed = table[table["at_risk"] >= np.maximum(_FEWEST_COMPARED, _SHARE_COMPARED * size)]
+        last = followed.groupby("arm", sort=False)["day"].max()
+        for arm in last.index.drop(self.control) if self.control in last else ():
+            day = min(last[arm], last[self.control])
+            pair = table[table["day"] <= day].groupby("arm").last().loc[[arm, self.control]]
+            if pair["mean"].all():
+                ratio = pair["mean"][arm] / pair["mean"][self.control]
+                factor = np.exp(Z * np.linalg.norm(pair["se"] / pair["mean"]))
+                rows.append((arm, day, *pair["mean"], ratio, ratio / factor, ratio * factor))
+        columns = ["arm", "day", "mean", "control_mean", "ratio", "lower", "upper"]
+        return pd.DataFrame(rows, columns=columns).astype({"arm": "str"} | dict.fromkeys(columns[1:], float))
 
     def plot_first_event(self, ax: Axes | None = None) -> Axes:
         """Draw Kaplan-Meier's steps over the piecewise exponential curve and its band."""
@@ -113,109 +131,34 @@ def time_to_event(
     for arm, own in first.groupby("arm"):
         if not own["days"].any():
             raise InputError(f"Arm {arm!r} has no exposure, so it has no time at risk.")
-        hazards[arm] = pieces = (
-            _pieces(own, _edges(own, breaks)).query("days_at_risk > 0").reset_index(drop=True)
-        )
-        rates = GammaRates(JEFFREYS.shape + pieces["events"].to_numpy(), pieces["days_at_risk"].to_numpy())
-        pieces[["hazard", "lower", "upper"]] = [rates.interval(piece) for piece in range(len(pieces))]
-        curves[arm] = _first_event_curves(
-            own, pieces, rng.gamma(rates.shape, 1 / rates.rate, (_DRAWS, len(pieces)))
-        )
-        means[arm] = _mean_cumulative(trial.subjects["days"][own.index], events[events["arm"] == arm])
-    ratios = []
-    for arm, versus in pairs_of(trial.arms, control):
-        names = trial.arms[arm], trial.arms[versus]
-        edges = _edges(first[first["arm"].isin(names)], breaks)
-        ratios.append(
-            (*names, *_hazard_ratio(*(_pieces(first[first["arm"] == name], edges) for name in names)))
-        )
-    columns = ["arm", "versus", "hazard_ratio", "lower", "upper", "prob_higher"]
-    return Timing(
-        control, _stack(curves), _stack(hazards), pd.DataFrame(ratios, columns=columns), _stack(means)
-    )
+        hazards[arm], curves[arm] = _piecewise(own, breaks, rng)
+        means[arm] = survival.mean_cumulative(trial.subjects["days"][own.index], events[events["arm"] == arm])
+    ratios = _hazard_ratios(first, trial.arms, control, breaks)
+    return Timing(control, _stack(curves), _stack(hazards), ratios, _stack(means))
+
+
+def _piecewise(
+    first: pd.DataFrame, breaks: Sequence[float] | None, rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return one arm's hazard in each piece, and its curves."""
+    pieces = survival.tally_pieces(first, survival.piece_edges(first, breaks))
+    rates = GammaRates(JEFFREYS.shape + pieces["events"].to_numpy(), pieces["days_at_risk"].to_numpy())
+    pieces[["hazard", "lower", "upper"]] = [rates.interval(piece) for piece in range(len(pieces))]
+    draws = rng.gamma(rates.shape, 1 / rates.rate, (_DRAWS, len(pieces)))
+    return pieces, survival.first_event_curves(first, pieces, draws)
+
+
+def _hazard_ratios(
+    first: pd.DataFrame, arms: list[str], control: str, breaks: Sequence[float] | None
+) -> pd.DataFrame:
+    rows = []
+    for arm, versus in pairs_of(arms, control):
+        names = arms[arm], arms[versus]
+        edges = survival.piece_edges(first[first["arm"].isin(names)], breaks)
+        tallies = (survival.tally_pieces(first[first["arm"] == name], edges) for name in names)
+        rows.append((*names, *survival.hazard_ratio(*tallies)))
+    return pd.DataFrame(rows, columns=["arm", "versus", "hazard_ratio", "lower", "upper", "prob_higher"])
 
 
 def _stack(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["arm", None]).reset_index("arm").reset_index(drop=True)
-
-
-def _edges(first: pd.DataFrame, breaks: Sequence[float] | None) -> Array:
-    onsets, last = first["days"][first["event"]], first["days"].max()
-    pieces = min(len(onsets) // _EVENTS_A_PIECE, _MOST_PIECES)
-    if breaks is None:
-        breaks = list(onsets.quantile(np.arange(1, pieces) / pieces, interpolation="lower")) if pieces else []
-    return np.unique(np.minimum([0.0, *breaks, last], last))
-
-
-def _pieces(first: pd.DataFrame, edges: Array) -> pd.DataFrame:
-    """Return the events and time at risk in each piece, which includes its end."""
-    days = first["days"].to_numpy()
-    piece = np.searchsorted(edges, days[first["event"]]) - 1
-    return pd.DataFrame(
-        {
-            "start": edges[:-1],
-            "end": edges[1:],
-            "events": np.bincount(piece, minlength=len(edges) - 1),
-            "days_at_risk": np.clip(days[:, None] - edges[:-1], 0, np.diff(edges)).sum(axis=0),
-        }
-    )
-
-
-def _grid(*days: Any) -> Array:
-    every = np.unique(np.concatenate([[0], *days]))
-    return every[np.unique(np.linspace(0, len(every) - 1, _MOST_DAYS).round().astype(int))]
-
-
-def _at_risk(ends: Any, days: Array) -> Array:
-    return len(ends) - np.searchsorted(np.sort(ends), days)
-
-
-def _first_event_curves(first: pd.DataFrame, pieces: pd.DataFrame, hazards: Array) -> pd.DataFrame:
-    days = _grid(first["days"], pieces["end"])
-    onsets, events = np.unique(first["days"][first["event"]], return_counts=True)
-    free = np.cumprod(np.append(1, 1 - events / _at_risk(first["days"], onsets)))
-    starts, ends = pieces["start"].to_numpy(), pieces["end"].to_numpy()
-    cumulative = hazards @ np.clip(days[:, None] - starts, 0, ends - starts).T
-    middle, lower, upper = -np.expm1(-np.quantile(cumulative, QUANTILES, axis=0))
-    return pd.DataFrame(
-        {
-            "day": days,
-            "at_risk": _at_risk(first["days"], days),
-            "kaplan_meier": 1 - free[np.searchsorted(onsets, days, side="right")],
-            "piecewise": middle,
-            "piecewise_lower": lower,
-            "piecewise_upper": upper,
-        }
-    )
-
-
-def _hazard_ratio(arm: pd.DataFrame, versus: pd.DataFrame) -> tuple[float, ...]:
-    """Integrate the baseline hazards out, and the log ratio on a grid, under two Jeffreys priors."""
-    from scipy.integrate import cumulative_trapezoid
-
-    grid = np.linspace(-25, 25, 50_001)
-    exposed = versus["days_at_risk"].to_numpy() + np.exp(grid)[:, None] * arm["days_at_risk"].to_numpy()
-    log_density = (arm["events"].sum() + 0.5) * grid - np.log(exposed) @ (arm["events"] + versus["events"])
-    log_density -= np.log(exposed.sum(axis=1))
-    below = cumulative_trapezoid(np.exp(log_density - log_density.max()), initial=0)
-    below /= below[-1]
-    return (*np.exp(np.interp(QUANTILES, below, grid)), 1 - np.interp(0, grid, below))
-
-
-def _mean_cumulative(exposure: pd.Series[float], events: pd.DataFrame) -> pd.DataFrame:
-    """Nelson's estimate, with Lawless and Nadeau's variance, which lets a subject's events cluster."""
-    ends, onset = exposure.to_numpy(), events["onset"].to_numpy()
-    onsets, which, number = np.unique(onset, return_inverse=True, return_counts=True)
-    exposed = _at_risk(ends, onsets)
-    expected = np.append(0, np.cumsum(number / exposed**2.0))
-    subject, days = exposure.index.get_indexer(events["subject"]), _grid(onsets, ends)
-    reached, last = (np.searchsorted(onsets, times, side="right") for times in (days, ends))
-    errors = np.zeros(len(days))
-    for row, step in enumerate(reached):
-        seen = np.bincount(subject, (which < step) / exposed[which], len(ends))
-        errors[row] = np.linalg.norm(seen - expected[np.minimum(last, step)])
-    mean = np.append(0, np.cumsum(number / exposed))[reached]
-    # Before any event the variance is estimated as 0, which is no interval at all.
-    factor = np.exp(Z * errors / np.where(mean > 0, mean, np.nan))
-    columns = {"mean": mean, "se": errors, "lower": mean / factor, "upper": mean * factor}
-    return pd.DataFrame({"day": days, "at_risk": _at_risk(ends, days), **columns})

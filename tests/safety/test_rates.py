@@ -137,7 +137,7 @@ def test_default_recovers_the_truth_where_the_poisson_is_found_out():
         assert (abs(draws.mean(("chain", "draw")) - truth) < 3 * draws.std(("chain", "draw"))).all()
     assert not default.cautions
     assert poisson.p_values().query("statistic == 'variance'")["p_value"].max() < 0.005
-    assert "fits poorly" in poisson.cautions[1]
+    assert "fits poorly" in poisson.cautions[-1]
     assert len(default.contrasts()) == 3
 
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from aestan import InputError, TermModel, read_adam, simulate_trial
 from aestan.engine import effective_size
+from aestan.safety import SafetyModel
 from aestan.safety.classical import compare_risks
 
 BENCHMARKS = Path(__file__).parents[2] / "scripts/benchmarks"
@@ -139,3 +140,34 @@ def test_export_runs_under_plain_cmdstan(tmp_path, run_exported):
 
     assert json.loads((tmp_path / "data.json").read_text())["y_treated"] == [5, 1, 2]
     assert draws["effect.1"].mean() > 0 > draws["effect.3"].mean()
+
+
+def test_unequal_time_at_risk_is_a_caution_unless_it_is_modelled():
+    shorter = SMALL.assign(time_at_risk=[9, 10, 7, 5, 7, 6])
+
+    by_subject, by_time = (TermModel(exposure).fit(shorter, seed=4) for exposure in (False, True))
+
+    assert "Drug 50%" in by_subject.cautions[0]
+    assert not by_time.cautions
+
+
+def test_risks_are_drawn_on_the_callers_axes(berry):
+    import matplotlib.pyplot as plt
+
+    axes = plt.subplots(1, 2)[1]
+
+    berry.plot_risks(5, axes)
+
+    assert len(axes[0].get_yticklabels()) == 5
+    assert axes[0].get_ylim() == axes[1].get_ylim()
+
+
+def test_the_whole_analysis_refuses_before_it_samples_and_exports_every_program(monkeypatch, tmp_path):
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+    trial = read_adam(*simulate_trial(10, seed=5), exposure=None)
+
+    with pytest.raises(InputError, match="time at risk"):
+        SafetyModel(terms=TermModel(exposure=True)).fit(trial)
+    scripts = SafetyModel().export_stan(trial, tmp_path)
+
+    assert [script.parent.name for script in scripts] == ["rates", "terms_1", "terms_2"]
