@@ -10,14 +10,15 @@ import pytest
 import aestan
 
 PACKAGE = Path(aestan.__file__).parent
-BASE = {"errors", "files", "progress", "version"}
+BASE = {"arrays", "errors", "files", "progress", "version"}
 ANALYSES = {"signals", "counts", "efficacy", "safety"}
 SHARED = BASE | {"engine", "data", "report", "fit"}
 ALLOWED = {
     **dict.fromkeys(BASE | {"engine", "data", "report"}, BASE),
     **dict.fromkeys(ANALYSES, SHARED),
     "fit": BASE | {"engine", "report"},
-    "__init__": SHARED,
+    "saved": SHARED,
+    "__init__": set(),
     "cli": SHARED | ANALYSES,
 }
 
@@ -46,6 +47,10 @@ def test_help_imports_no_numerical_library():
     script = "import sys; from aestan.cli.app import run; run(['--help']); sys.exit('numpy' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_an_analysis_is_reached_from_the_top_level():
+    subprocess.run([sys.executable, "-c", "import aestan; aestan.counts.CountFit"], check=True)
 
 
 @pytest.mark.parametrize("name", aestan.__all__)
