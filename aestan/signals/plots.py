@@ -43,7 +43,7 @@ def caterpillar(fit: SignalFit, ax: Axes | None) -> Axes:
     for label, colour, chosen in layers:
         limits = np.exp(rows.loc[chosen, ["lower", "upper"]].to_numpy().T)
         ax.vlines(rows.index[chosen], *limits, color=colour, linewidth=0.7, label=label)
-    ax.plot(rows.index, np.exp(rows["log_ror"]), ".", color=INK, markersize=2.5)
+    ax.plot(rows.index, np.exp(rows["log_ror"]), ".", color=INK, markersize=2.5, zorder=3)
     if fit.with_baselines:
         name, baseline = next(iter(fit.baselines.items()))
         unshared = baseline.summary().set_index("event")["log_ror"][rows["event"]]

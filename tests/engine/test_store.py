@@ -1,5 +1,10 @@
 import pickle
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
+import arviz_stats
 import h5netcdf
 import numpy as np
 import pandas as pd
@@ -51,6 +56,29 @@ def test_other_files_are_refused_by_name(saved, spoil):
 
     with pytest.raises(aestan.InputError, match=r"fit\.nc cannot be opened"):
         aestan.load(saved[0])
+
+
+@pytest.mark.parametrize("kind", ["signals", "efficacy", "efficacy_subgroups", "rates", "terms", "safety"])
+def test_arviz_summarises_a_saved_fit(kind):
+    idata = aestan.load(Path(__file__).parents[1] / "fixtures" / "format1" / f"{kind}.nc").idata
+    name, draws = next(iter(idata["posterior"].data_vars.items()))
+
+    table = arviz_stats.summary(idata, var_names=[name], kind="stats", round_to="none")
+
+    assert table["mean"].to_numpy() == pytest.approx(draws.mean(("chain", "draw")).to_numpy().ravel())
+
+
+def test_a_kill_during_a_save_leaves_the_earlier_fit(saved):
+    path, _ = saved
+    earlier = path.read_bytes()
+    script = """if True:
+        import os, signal, sys
+        from aestan.engine.store import read_record, write_record
+        os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)
+        write_record(sys.argv[1], "later", read_record(sys.argv[1])[1])"""
+
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGKILL
+    assert path.read_bytes() == earlier
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
