@@ -1,7 +1,9 @@
 """The errors that users see as one message, without a traceback."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from types import NoneType
 
 
 class InputError(ValueError):
@@ -14,6 +16,13 @@ class ToolchainError(RuntimeError):
 
 class StanError(RuntimeError):
     """A compiled Stan program failed."""
+
+
+def require_type(name: str, value: object, *kinds: type) -> None:
+    """Refuse an argument that is none of ``kinds``, before it fails far from its cause."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join("None" if kind is NoneType else kind.__name__ for kind in kinds)
+        raise InputError(f"{name} must be {wanted}, got {reprlib.repr(value)}.")
 
 
 def suggest(name: str, known: Iterable[object]) -> str:

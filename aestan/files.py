@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aestan.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -23,7 +25,11 @@ FORMULA_START = r"[=+\-@\t\r]"
 def staging_folder(inside: Path) -> Iterator[Path]:
     """Yield a temporary folder from which files can be renamed into ``inside``."""
     inside.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=inside, prefix=".aestan-") as folder:
+    try:
+        staging = tempfile.TemporaryDirectory(dir=inside, prefix=".aestan-")
+    except OSError as error:  # name the user's folder, not the hidden one
+        raise OSError(error.errno, error.strerror, str(inside)) from None
+    with staging as folder:
         yield Path(folder)
 
 
@@ -31,6 +37,8 @@ def staging_folder(inside: Path) -> Iterator[Path]:
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Yield a path to write to, which replaces ``path`` only if the block succeeds."""
     final = Path(path).expanduser().resolve()
+    if final.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     with staging_folder(final.parent) as folder:
         staged = folder / final.name
         yield staged

@@ -63,8 +63,12 @@ def read_record(path: StrPath) -> tuple[str, Record]:
     import pandas as pd
     import xarray as xr
 
+    file = Path(path).expanduser()
+    if not file.is_file():
+        hint = f" Did you mean {file / 'fit.nc'}?" if (file / "fit.nc").is_file() else ""
+        raise InputError(f"{path} {'is not a file' if file.exists() else 'was not found'}.{hint}")
     try:
-        with xr.open_datatree(Path(path).expanduser(), engine="h5netcdf") as opened:
+        with xr.open_datatree(file, engine="h5netcdf") as opened:
             tree = opened.load()
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be opened as a saved fit: {error}") from error

@@ -173,9 +173,9 @@ class SignalFit(Fit):
     def with_rule(self, rule: SignalRule | None = None, negative_controls: Any = None) -> Self:
         """Return the same draws under another rule or other controls. What is not given is kept."""
         controls = self.model.negative_controls if negative_controls is None else negative_controls
-        return replace(
-            self, model=replace(self.model, rule=rule or self.model.rule, negative_controls=controls)
-        )
+        model = replace(self.model, rule=rule or self.model.rule, negative_controls=controls)
+        model.check_controls(self.cohort, self.curves)
+        return replace(self, model=model)
 
     @cached_property
     def baselines(self) -> dict[str, SignalFit]:
@@ -202,7 +202,9 @@ class SignalFit(Fit):
 
     def co_clustering(self, events: Iterable[str] | None = None) -> pd.DataFrame:
         """Return the probability that each pair of ``events``, by default all, shares a component."""
-        names = list(self.cohort.events if events is None else events)
+        names = (
+            [events] if isinstance(events, str) else list(self.cohort.events if events is None else events)
+        )
         positions = term_positions(names, self.cohort.events)
         if -1 in positions:
             unknown = names[positions.index(-1)]
@@ -215,6 +217,8 @@ class SignalFit(Fit):
 
     def plot_forest(self, top: int = 30, ax: Axes | None = None) -> Axes:
         """Plot the RORs of the most probable signals."""
+        if top < 1:
+            raise InputError(f"top must be 1 or more, got {top!r}.")
         return plots.forest(self, top, ax)
 
     def plot_caterpillar(self, ax: Axes | None = None) -> Axes:

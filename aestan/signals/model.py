@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from aestan.data.cohort import Cohort
 from aestan.data.table import Source
 from aestan.data.terms import read_controls
 from aestan.engine import Sampler, export, make_idata, provenance, resolve_seed, single_threaded
-from aestan.errors import InputError
+from aestan.errors import InputError, require_type
 from aestan.files import StrPath
 from aestan.progress import progress
 from aestan.signals import posterior
@@ -56,6 +57,9 @@ class SignalModel:
     sampler: Sampler | None = None
 
     def __post_init__(self) -> None:
+        require_type("rule", self.rule, SignalRule)
+        require_type("prior", self.prior, MixturePrior, IndependentPrior)
+        require_type("sampler", self.sampler, Sampler, NoneType)
         if self.curve not in ("conditional", "regression"):
             raise InputError(f"curve must be 'conditional' or 'regression', got {self.curve!r}.")
         require_positive(nuisance_precision=self.nuisance_precision)
@@ -101,8 +105,7 @@ class SignalModel:
         seed, sampler = resolve_seed(seed), self._sampler(method)
         with single_threaded():
             curves = self._curves(cohort)
-            if self.control_terms:
-                Controls.find(self.control_terms, cohort, curves, self.rule)  # refuse before the long step
+            self.check_controls(cohort, curves)
             if isinstance(self.prior, IndependentPrior):
                 programs = []
                 drawn, diagnostics = posterior.sample_independent(curves, self.prior, sampler, seed)
@@ -140,6 +143,11 @@ class SignalModel:
         inits = posterior.fast_inits(prior, projection.grid.centre, np.random.default_rng(1))
         data = posterior.fast_data(prior, projection.grid, projection.weights)
         return export(posterior.FAST, data, folder, arguments, inits)
+
+    def check_controls(self, cohort: Cohort, curves: Curves) -> None:
+        """Refuse unusable controls now, rather than after sampling or when the results are first read."""
+        if self.control_terms:
+            Controls.find(self.control_terms, cohort, curves, self.rule)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from aestan.errors import InputError
@@ -13,7 +13,7 @@ MOST_COMPONENTS = 20
 
 def require_positive(**values: float) -> None:
     for name, value in values.items():
-        if not 0 < value < math.inf:
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise InputError(f"{name} must be a positive number, got {value!r}.")
 
 

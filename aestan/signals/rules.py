@@ -42,7 +42,7 @@ class SignalRule:
     def __post_init__(self) -> None:
         if not 0 < self.probability < 1:
             raise InputError(f"probability must be between 0 and 1, got {self.probability!r}.")
-        require_positive(ror=self.ror, times_median=self.times_median or 1)
+        require_positive(ror=self.ror, times_median=1 if self.times_median == 0 else self.times_median)
         if self.controls_exceeded is not None:
             if not isinstance(self.controls_exceeded, Integral) or int(self.controls_exceeded) < 1:
                 raise InputError(f"controls_exceeded must be 1 or more, got {self.controls_exceeded!r}.")

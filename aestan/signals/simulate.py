@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from aestan.data.reports import Reports
+from aestan.engine import resolve_seed
 from aestan.errors import InputError
 
 _MOST_REPORTS = 50_000_000
@@ -46,7 +47,7 @@ def simulate_reports(
         Each event's true log ROR, in place of the four arguments above and of ``n_events``.
     seed : int, optional
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(resolve_seed(seed))
     if log_ror is None:
         n_raised = n_events // 60 if n_raised is None else n_raised
         if not (0 <= n_raised <= n_events and min(raised_ror, over_reporting) > 0 <= spread):

@@ -81,6 +81,17 @@ def test_a_kill_during_a_save_leaves_the_earlier_fit(saved):
     assert path.read_bytes() == earlier
 
 
+def test_a_missing_file_or_a_folder_is_named_plainly(saved):
+    path, record = saved
+
+    with pytest.raises(aestan.InputError, match=r"other\.nc was not found\.$"):
+        aestan.load(path.with_name("other.nc"))
+    with pytest.raises(aestan.InputError, match=r"is not a file\. Did you mean .*fit\.nc"):
+        aestan.load(path.parent)
+    with pytest.raises(aestan.InputError, match="is a folder"):
+        write_record(path.parent, "signals", record)
+
+
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     (tmp_path / "a").write_text("old")
     with pytest.raises(KeyboardInterrupt), atomic_path(tmp_path / "a") as staged:

@@ -105,6 +105,11 @@ def test_unusable_controls_are_listed_and_too_few_refused():
     assert "Did you mean 'e2'" in str(refusal.value)
 
 
+def test_unusable_controls_are_refused_as_soon_as_they_are_given(doubled):
+    with pytest.raises(InputError, match="Only 3 of the 3"):
+        doubled.with_rule(negative_controls=CONTROLS[:3])
+
+
 def test_missing_controls_are_noted_when_enough_remain(doubled):
     fit = doubled.with_rule(negative_controls=[term.upper() for term in CONTROLS] + ["Absent", *CONTROLS[:3]])
 

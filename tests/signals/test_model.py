@@ -257,3 +257,9 @@ def test_bad_settings_are_named(build, message):
 def test_a_model_prints_its_priors():
     assert "base ~ N(0, 10²)" in str(SignalModel.paper())
     assert "precision 0.01" in str(replace(SignalModel(), prior=IndependentPrior(0.01)))
+
+
+@pytest.mark.parametrize(("name", "value"), [("rule", 0.9), ("prior", 0.1), ("sampler", 2000)])
+def test_a_number_in_place_of_a_group_of_settings_is_named(name, value):
+    with pytest.raises(InputError, match=f"{name} must be .*, got {value}"):
+        SignalModel(**{name: value})
