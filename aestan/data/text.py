@@ -83,14 +83,15 @@ def distinct(column: Any) -> tuple[Ints, pd.Index]:
 
 
 def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
-    """Join values that differ only in case or spacing, under their commonest spelling.
+    """Join values that differ only in case, spacing or a last full stop, under their commonest spelling.
 
-    The categories are sorted, and each is in use.
+    The categories are sorted, and each is in use. With ``verbatim``, inner spaces and full stops count.
     """
     uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
     if not pc.all(pc.string_is_ascii(arrow_text(values)), min_count=0).as_py():
         values = values.str.normalize("NFC").str.replace("\xa0", " ")
-    spellings = pd.DataFrame({"value": values, "key": fold(values, verbatim), "uses": uses})
+    keys = fold(values, verbatim) if verbatim else fold(values).str.removesuffix(".")
+    spellings = pd.DataFrame({"value": values, "key": keys, "uses": uses})
     ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
     chosen = ranked.drop_duplicates("key").sort_values("value")
     position = pd.Index(chosen["key"]).get_indexer(pd.Index(spellings["key"]))

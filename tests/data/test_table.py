@@ -233,7 +233,7 @@ def test_accents_do_not_split_a_label():
 
 
 def test_typography_does_not_split_a_label():
-    spellings = "Still's X-ray", "Still's X-ray", "Still\u2019s X\u2013ray", "Still's\xa0X-ray\u200b"
+    spellings = "Still's X-ray", "Still's X-ray", "Still\u2019s X\u2013ray", "Still's\xa0X-ray\u200b."
 
     assert set(column(*spellings).labels("x")) == {"Still's X-ray"}
 
