@@ -9,7 +9,7 @@ from .data.adam import read_adam as read_adam
 from .data.cohort import Cohort as Cohort
 from .data.faers import read_faers as read_faers
 from .data.reports import Reports as Reports
-from .data.reports import read_reports as read_reports
+from .data.tidy import read_reports as read_reports
 from .data.vaers import read_vaers as read_vaers
 from .efficacy import EfficacyModel as EfficacyModel
 from .efficacy import EfficacyPrior as EfficacyPrior

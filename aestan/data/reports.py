@@ -1,6 +1,6 @@
 """Spontaneous reports: one row a report, linked to its products and events."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -272,39 +272,3 @@ class Reports:
         for name in self.details.columns:
             frame[name] = self.details[name].array.take(entries)
         return frame
-
-
-def read_reports(
-    source: Source | Sequence[Source] | Generator[Source, None, None],
-    *,
-    columns: Mapping[str, str] | None = None,
-    keep_incomplete: bool = False,
-    **named: str,
-) -> Reports:
-    """Read reports from a tidy or a wide table.
-
-    A tidy table has a row for each ``report_id``, ``product`` and ``event``. A wide one has a row
-    a report, with events in columns ``AE1``, ``AE2`` and so on. Other columns become covariates.
-
-    Parameters
-    ----------
-    source : path, pandas.DataFrame, or a list of them
-        CSV (which may be gzipped), Parquet or xlsx. Rows with one id are one report, in any file.
-    columns : mapping, optional
-        The table's names for ``report_id``, ``product``, ``event``, ``age``, ``sex``, ``date`` and
-        the other columns that aestan knows, such as ``{"event": "PT"}``.
-    keep_incomplete : bool
-        Keep reports that have no product or no event, which are otherwise dropped and counted.
-    **named
-        The same as ``columns``: ``event="PT"``.
-
-    Returns
-    -------
-    Reports
-    """
-    from aestan.data.tidy import read_tables  # which imports Reports
-
-    sources = list(source) if isinstance(source, list | tuple | Generator) else [source]
-    if not sources:
-        raise InputError("No table was given.")
-    return read_tables(sources, {**(columns or {}), **named}, keep_incomplete)

@@ -7,9 +7,10 @@ from pathlib import Path
 from aestan.data import faers, vaers
 from aestan.data.archives import Paths, as_paths, members_of
 from aestan.data.names import NameMap, rename_products
-from aestan.data.reports import Reports, read_reports
+from aestan.data.reports import Reports
 from aestan.data.table import Source
 from aestan.data.text import listed
+from aestan.data.tidy import read_reports
 from aestan.errors import InputError
 
 _TABLES = "tables"

@@ -1,7 +1,7 @@
 """Reading reports from a tidy table (a row for each event) or a wide one (a row a report)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,45 @@ from aestan.data.reports import Reports
 from aestan.data.strata import first_rows
 from aestan.data.table import Source, Table
 from aestan.data.text import counted, distinct, fold, header_key, listed, merge_spellings
-from aestan.data.tidy_rows import ALIASES, read_rows
+from aestan.data.tidy_rows import ALIASES, TypedRows, read_rows
 from aestan.errors import InputError, suggest
-
-__all__ = ["ALIASES", "read_tables"]
 
 _MOST_CONFLICTS = 0.1
 _LIST_MARKS = r"[;|,\n]"
 
 
-def read_tables(sources: Sequence[Source], names: dict[str, str], keep_incomplete: bool) -> Reports:
-    """Read the tables that `read_reports` describes, given their names for some columns."""
+def read_reports(
+    source: Source | Sequence[Source] | Generator[Source, None, None],
+    *,
+    columns: Mapping[str, str] | None = None,
+    keep_incomplete: bool = False,
+    **named: str,
+) -> Reports:
+    """Read reports from a tidy or a wide table.
+
+    A tidy table has a row for each ``report_id``, ``product`` and ``event``. A wide one has a row
+    a report, with events in columns ``AE1``, ``AE2`` and so on. Other columns become covariates.
+
+    Parameters
+    ----------
+    source : path, pandas.DataFrame, or a list of them
+        CSV (which may be gzipped), Parquet or xlsx. Rows with one id are one report, in any file.
+    columns : mapping, optional
+        The table's names for ``report_id``, ``product``, ``event``, ``age``, ``sex``, ``date`` and
+        the other columns that aestan knows, such as ``{"event": "PT"}``.
+    keep_incomplete : bool
+        Keep reports that have no product or no event, which are otherwise dropped and counted.
+    **named
+        The same as ``columns``: ``event="PT"``.
+
+    Returns
+    -------
+    Reports
+    """
+    sources = list(source) if isinstance(source, list | tuple | Generator) else [source]
+    if not sources:
+        raise InputError("No table was given.")
+    names = {**(columns or {}), **named}
     for role in names.keys() - ALIASES.keys():
         raise InputError(
             f"{role!r} is not a column that can be named.{suggest(role, list(ALIASES))} "
@@ -36,7 +64,11 @@ def read_tables(sources: Sequence[Source], names: dict[str, str], keep_incomplet
         )
     if len(sources) == 1 and not names and (stored := read_snapshot(sources[0])) is not None:
         return stored
-    parts = [read_rows(one, names) for one in sources]
+    return _join([read_rows(one, names) for one in sources], keep_incomplete)
+
+
+def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
+    """Gather the rows of all the tables into reports."""
     if len(parts) > 1 and not all("report_id" in part.frame for part in parts):
         raise InputError("Several tables can be read together only if each has a 'report_id'.")
     frame = _stack([part.frame for part in parts])

@@ -9,11 +9,12 @@ import pandas as pd
 
 from aestan.arrays import Ints
 from aestan.data.cohort import event_filter
-from aestan.data.reports import Reports, read_reports
+from aestan.data.reports import Reports
 from aestan.data.strata import AGE_BANDS, as_names, covariate_names
 from aestan.data.table import Source, Table
 from aestan.data.terms import match_terms
 from aestan.data.text import counted, listed
+from aestan.data.tidy import read_reports
 from aestan.engine import provenance, resolve_seed
 from aestan.errors import InputError, suggest
 from aestan.signals.classical import classical_flags, measures
