@@ -67,7 +67,7 @@ def _onset(listing: Table, people: Table) -> Floats | None:
 def _day(table: Table, column: str) -> Floats:
     """Return dates as SAS holds them, and as an unformatted column has them: days since 1960."""
     texts = table.text(column).dropna()
-    if texts.str.fullmatch(r"\d{1,5}").all():
+    if texts.str.fullmatch(r"\d{1,5}(\.0)?").all():
         return table.numbers(column).to_numpy()
     return ((table.dates(column) - pd.Timestamp("1960-01-01")) / pd.Timedelta(days=1)).to_numpy()
 

@@ -16,7 +16,7 @@ _FATAL_GRADE = 5
 _GRADE_WORDS = {
     **{"mild": 1, "moderate": 2, "severe": 3, "life threatening": 4, "life-threatening": 4},
     **{"potentially life threatening": 4, "potentially life-threatening": 4, "fatal": 5, "death": 5},
-    **{f"{prefix}{grade}": grade for grade in range(6) for prefix in ("", "grade ")},
+    **{form.format(grade): grade for grade in range(6) for form in ("{}", "{}.0", "grade {}")},
     **dict.fromkeys(("unknown", "missing", "na", "n/a", "not applicable", "."), np.nan),
 }
 # Words of CDISC's terms. A column with none of them is in codes or in another language, and is not read.

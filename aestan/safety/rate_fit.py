@@ -78,12 +78,17 @@ class RateFit(Fit):
 
     @property
     def model_cautions(self) -> list[str]:
-        """The `cautions` that concern the family."""
+        """The `cautions` that concern the family and the priors."""
         cautions = []
         if self.model.family == "poisson":
             cautions.append(
                 "The Poisson model gives all patients of an arm one rate. "
                 "If a few patients have many events, its intervals are too narrow."
+            )
+        if len(empty := self.parts["observed"].query("events == 0")):
+            cautions.append(
+                f"There is no event in {listed(empty['arm'])}, so the data give that rate only an upper limit. "
+                "Its median, and that of any ratio with it, comes from the prior."
             )
         if "p_values" in self.parts and len(misfits := self.p_values().query("misfit")):
             cautions.append(

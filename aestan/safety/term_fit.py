@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from aestan.safety.term_model import TermModel
 
 _LIKELY = 0.95
+_RARE = 0.1
 _UNEQUAL_EXPOSURE = 1.25  # one arm's mean exposure over another's
 
 
@@ -75,12 +76,14 @@ class TermFit(Fit):
         """What a reader must know before quoting the terms."""
         if self.model.exposure or "time_at_risk" not in self.counts:
             return []
-        # The rarest term's time at risk is the nearest to the whole exposure.
-        most = self.counts.groupby("arm", sort=False).max(numeric_only=True)
-        relative = (most["time_at_risk"] / most["subjects"]) / (
-            most["control_time_at_risk"] / most["control_subjects"]
+        # An event ends a subject's time at risk, so only a rare term's is near the whole exposure.
+        rows = self.counts
+        risk = np.maximum(
+            rows["with_event"] / rows["subjects"], rows["control_with_event"] / rows["control_subjects"]
         )
-        unequal = relative[~relative.between(1 / _UNEQUAL_EXPOSURE, _UNEQUAL_EXPOSURE)]
+        own, control = (rows[f"{arm}time_at_risk"] / rows[f"{arm}subjects"] for arm in ("", "control_"))
+        by_arm = (own / control)[risk <= _RARE].groupby(rows["arm"], sort=False).median()
+        unequal = by_arm[~by_arm.between(1 / _UNEQUAL_EXPOSURE, _UNEQUAL_EXPOSURE)]
         if unequal.empty:
             return []
         shares = listed(f"{arm} {share:.0%}" for arm, share in unequal.items())

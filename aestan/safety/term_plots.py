@@ -49,7 +49,7 @@ def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
     forest.tick_params(labelleft=False)
     dots.set_xlabel("Subjects with the event (%)")
     forest.set_xlabel(f"Risk less that of {plain(fit.control, 25)} (percentage points)")
-    legend(dots, loc="lower left", bbox_to_anchor=(0, 1))
+    legend(dots, loc="lower left", bbox_to_anchor=(0, 1), ncols=1 + len(colours) // 6)
     return ax
 
 

@@ -225,3 +225,11 @@ def test_stopping_is_found_in_other_words():
 
     assert trial.subjects["stopped"].tolist() == [True, True, False, False, False, False]
     assert trial.events["stopped"].tolist() == [True, False, False]
+
+
+def test_whole_numbers_may_be_written_with_a_point():
+    rows = adae(["S1", "S2"], AETOXGR=["3.0", "1.0"], ASTDT=["21920.0", "21924.0"])
+
+    events = read_adam(adsl(TRTSDT="21920"), rows).events
+
+    assert events[["grade", "onset"]].to_numpy().tolist() == [[3, 1], [1, 5]]

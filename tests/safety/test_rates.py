@@ -124,6 +124,7 @@ def test_an_arm_with_no_event_has_a_finite_interval():
 
     row = fit.summary().iloc[1]
     assert fit.diagnostics.ok
+    assert "no event in B" in fit.cautions[0]
     assert 0 < row["lower"] < row["rate_ratio"] < 1 < row["upper"] < np.inf
 
 

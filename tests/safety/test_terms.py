@@ -149,6 +149,7 @@ def test_unequal_time_at_risk_is_a_caution_unless_it_is_modelled():
 
     assert "Drug 50%" in by_subject.cautions[0]
     assert not by_time.cautions
+    assert not TermModel().fit(shorter.query("term != 'y'"), seed=4).cautions
 
 
 def test_risks_are_drawn_on_the_callers_axes(berry):
