@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from aestan.counts.fit import CountFit
 
 _NUMBERS = ["estimate", "se", "lower", "upper"]
+# An unbounded constant this far out on its link scale has run off to that side.
+_FAR_OUT = 7
 _EXPLANATIONS = {
     "boundary": "is at the boundary of its range, for all rows or some",
     "separation": "is separated: some rows' counts are all at an extreme, such as all 0 or all 1",
@@ -57,7 +59,7 @@ def _wald(fit: CountFit, level: float) -> pd.DataFrame:
     for block in problem.design.blocks:
         # A lone constant at its boundary has a side; among several coefficients the signs can be arbitrary.
         lone = block.stop - block.start == 1 and problem.labels[block.start].name == "Intercept"
-        if lone and estimates.unbounded[block.start] and abs(estimates.centre[block.start]) > 7:
+        if lone and estimates.unbounded[block.start] and abs(estimates.centre[block.start]) > _FAR_OUT:
             estimate[block] = np.copysign(np.inf, estimates.centre[block])
     margin = ndtri(tail_areas(level)[1]) * se
     numbers = dict(zip(_NUMBERS, (estimate, se, estimate - margin, estimate + margin), strict=True))
@@ -81,16 +83,14 @@ def _cause(fit: CountFit, parameter: Parameter) -> str:
     """Mu running off with a shape parameter is a limit of the family; alone, it is separation."""
     family, unbounded = fit.problem.family, _unbounded(fit)
     own = [label for label in unbounded if label.parameter == parameter.name]
-    lone_constant = [label.name for label in fit.problem.labels if label.parameter == parameter.name] == [
-        "Intercept"
-    ]
+    names = [label.name for label in fit.problem.labels if label.parameter == parameter.name]
     shapes = {each.name for each in family.parameters if each.role in ("dispersion", "shape")}
     with_shape = (
         parameter.role == "location"
         and own[0].name == "Intercept"
         and any(label.parameter in shapes and label.name == "Intercept" for label in unbounded)
     )
-    return "boundary" if parameter.name in shapes or lone_constant or with_shape else "separation"
+    return "boundary" if parameter.name in shapes or names == ["Intercept"] or with_shape else "separation"
 
 
 def _note(fit: CountFit, label: Label) -> str:
@@ -99,9 +99,8 @@ def _note(fit: CountFit, label: Label) -> str:
         parameter = fit.problem.family.parameters[fit.problem.family.names.index(label.parameter)]
         limit = "only the prior bounds it" if fit.method == "nuts" else "no finite estimate"
         notes.append(f"{_cause(fit, parameter)}: {limit}")
-    if sharers := [
-        name for name, kept in fit.problem.encoder.collinear(label.parameter).items() if label.name in kept
-    ]:
+    collinear = fit.problem.encoder.collinear(label.parameter)
+    if sharers := [name for name, kept in collinear.items() if label.name in kept]:
         notes.append(f"includes the effect of collinear {listed(sharers)}")
     if label._replace(name="", kind="smooth") in fit.problem.penalised:
         notes.append("slope of the smooth's straight-line part")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from aestan.arrays import Floats
+from aestan.arrays import Bools, Floats
 from aestan.counts.matrices import Design
 from aestan.counts.maximum import MOVED, unbounded_coefficients
 from aestan.counts.problem import Problem
@@ -29,7 +29,7 @@ class Interval:
     estimate: Floats
     lower: Floats
     upper: Floats
-    unbounded: Any
+    unbounded: Bools
 
     @classmethod
     def of_draws(cls, draws: Floats, level: float) -> Self:
@@ -78,7 +78,7 @@ class Estimates:
     flat: Floats
     draws: Floats | None
     effective: Floats
-    unbounded: Any
+    unbounded: Bools
 
     @classmethod
     def read(cls, idata: xr.DataTree, problem: Problem) -> Self:
@@ -164,6 +164,6 @@ class Estimates:
         return found.transformed(lambda log: least + np.exp(log))
 
 
-def at_floor(expected: Floats, problem: Problem) -> Any:
+def at_floor(expected: Floats, problem: Problem) -> Bools:
     """Mark expected counts so near a least count of 1 that their slopes are lost in rounding."""
     return (expected < 1 + 1e-5) & (problem.family.least == 1)

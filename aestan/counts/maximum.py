@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aestan.arrays import Floats, Ints
+from aestan.arrays import Bools, Floats, Ints
 from aestan.counts.encoding import Label
 from aestan.counts.problem import Problem
 from aestan.counts.program import PROGRAM
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _METHOD = "maximum likelihood (Stan's L-BFGS)"
 _FIRST_SMOOTHING = 100.0
 _SMOOTHING_ROUNDS = 30
+_SETTLED_DF = 0.005
 _DIMS = {
     "coefficients": ["coefficient"],
     "root": ["coefficient", "direction"],
@@ -61,7 +62,7 @@ class Maximum:
         return make_idata({"maximum": arrays}, _DIMS, coords, provenance(seed, PROGRAM))
 
 
-def unbounded_coefficients(problem: Problem, flat: Floats) -> Any:
+def unbounded_coefficients(problem: Problem, flat: Floats) -> Bools:
     """Mark the coefficients that the likelihood leaves free to grow."""
     return np.abs(flat).max(axis=1, initial=0) * np.abs(problem.design.X).max(axis=0) > 10 * MOVED
 
@@ -127,6 +128,7 @@ def _best_summit(search: Search, penalty: Penalty) -> Summit:
 
 
 def _merit(summit: Summit) -> float:
+    """Prefer the converged one of two summits that are level."""
     return summit.objective + 1e-5 * summit.converged
 
 
@@ -143,7 +145,7 @@ def _smooth(
     groups = list(problem.penalised.values())
     for _ in range(_SMOOTHING_ROUNDS):
         proposed, change = _best_smoothing(search, summit, groups, smoothing)
-        if change < 0.005:
+        if change < _SETTLED_DF:
             return summit, smoothing, True
         penalty = smoothing_penalty(problem, proposed)
         climbed = search.climb(summit.point.at, search.survey(summit.point, penalty).whitening, penalty)

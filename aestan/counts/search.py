@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.special import logit, logsumexp
 
-from aestan.arrays import Floats
+from aestan.arrays import Bools, Floats
 from aestan.counts.families import Family, Parameter, Zero
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.program import PROGRAM, Task, stan_data
@@ -68,7 +68,7 @@ class Summit:
     least_curvature: Floats
 
     @property
-    def flat(self) -> Any:
+    def flat(self) -> Bools:
         return np.abs(self.curvatures) < self.least_curvature
 
     @property
@@ -89,10 +89,9 @@ class Summit:
         lengths = self.slopes[curved] / self.curvatures[curved]
         move = self.directions[:, curved] @ lengths
         score = point.score - point.information @ move
-        moved = Point(
-            point.at + move, point.log_likelihood + move @ (point.score + score) / 2, score, point.information
-        )
-        objective = self.objective + lengths @ self.slopes[curved] / 2
+        gain = float(move @ (point.score + score)) / 2
+        moved = Point(point.at + move, point.log_likelihood + gain, score, point.information)
+        objective = self.objective + float(lengths @ self.slopes[curved]) / 2
         return replace(self, point=moved, objective=objective, slopes=np.where(curved, 0, self.slopes))
 
 
@@ -102,7 +101,7 @@ class Search:
     ``ridged`` marks the columns of smooths, which a penalty keeps apart even where the rows do not.
     """
 
-    def __init__(self, family: Family, design: Design, cells: Cells, ridged: Any) -> None:
+    def __init__(self, family: Family, design: Design, cells: Cells, ridged: Bools) -> None:
         self.family, self.design, self.cells = family, design, cells
         self.weight = cells.pattern_weight
         self.n = self.weight.sum()

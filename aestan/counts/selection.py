@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -54,9 +54,7 @@ def rank_families(
 ) -> pd.DataFrame:
     _require_comparable(model, criterion)
     usual = [name for name, family in FAMILIES.items() if family.zero != Zero.TRUNCATED]
-    families = list(
-        map(find_family, usual if names is None else [names] if isinstance(names, str) else names)
-    )
+    families = list(map(find_family, usual if names is None else _one_or_many(names)))
     by_role = {each.role: model.formulas[each.name] for each in model.distribution.parameters}
     found = []
     with progress("Fitting families", len(families)) as advance:
@@ -88,12 +86,10 @@ def select(
     _require_comparable(model, criterion)
     _require_one_of("direction", direction, ("forward", "backward", "both"))
     scope, seed = model.formulas, resolve_seed(seed)
-    chosen = list(
-        scope if parameters is None else [parameters] if isinstance(parameters, str) else parameters
-    )
+    chosen = _one_or_many(scope if parameters is None else parameters)
     for name in chosen:
         _require_one_of("A parameter", name, scope)
-    kept = _kept_terms(scope, [keep] if isinstance(keep, str) else keep)
+    kept = _kept_terms(scope, _one_or_many(keep))
     least = {
         name: scope[name].with_terms(term for term in scope[name].terms if kept(term)) for name in chosen
     }
@@ -101,33 +97,28 @@ def select(
     steps = [{"step": 0, "parameter": "", "change": "start", **_measures(best), "chosen": True}]
     for name in chosen:
         while moves := dict(_moves(best.model.formulas[name], scope[name], least[name], direction)):
-            fits = [
-                model.with_formulas(best.model.formulas | {name: each}).fit(rows, seed=seed)
-                for each in moves.values()
-            ]
-            winner = min(
-                [best, *fits], key=lambda fit: (not fit.diagnostics.ok, round(getattr(fit, criterion), 5))
-            )
-            step = steps[-1]["step"] + 1
-            for change, fit in sorted(
-                zip(moves, fits, strict=True), key=lambda pair: getattr(pair[1], criterion)
-            ):
-                steps.append(
-                    {
-                        "step": step,
-                        "parameter": name,
-                        "change": change,
-                        **_measures(fit),
-                        "chosen": fit is winner,
-                    }
-                )
+            models = (model.with_formulas(best.model.formulas | {name: each}) for each in moves.values())
+            fits = {change: each.fit(rows, seed=seed) for change, each in zip(moves, models, strict=True)}
+            winner = min([best, *fits.values()], key=lambda fit: _standing(fit, criterion))
+            step = {"step": steps[-1]["step"] + 1, "parameter": name}
+            for change, fit in sorted(fits.items(), key=lambda pair: getattr(pair[1], criterion)):
+                steps.append({**step, "change": change, **_measures(fit), "chosen": fit is winner})
             if winner is best:
                 break
             best = winner
     return replace(best, comparisons={**best.comparisons, "selection": pd.DataFrame(steps)})
 
 
-def _kept_terms(scope: Mapping[str, Formula], keep: Iterable[str]) -> Any:
+def _standing(fit: CountFit, criterion: str) -> tuple[bool, float]:
+    """Converged fits come first. Rounding keeps the optimiser's noise from breaking a tie."""
+    return not fit.diagnostics.ok, round(getattr(fit, criterion), 5)
+
+
+def _one_or_many(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _kept_terms(scope: Mapping[str, Formula], keep: Iterable[str]) -> Callable[[Term], bool]:
     """Return a test for the terms that always stay: intercepts, offsets, those named and their margins."""
     terms = [term for formula in scope.values() for term in formula.terms]
     named: list[Term] = []

@@ -56,6 +56,16 @@ def test_a_saved_formula_is_checked_like_a_typed_one(tmp_path):
         aestan.load(tmp_path / "edited.nc")
 
 
+def test_a_saved_formula_that_new_fits_refuse_still_opens(tmp_path):
+    kind, record = read_record(FIXTURE)
+    model = record.settings["model"] | {"mu": "aec ~ (0 + pb(age) + sex)"}
+    write_record(tmp_path / "edited.nc", kind, replace(record, settings=record.settings | {"model": model}))
+
+    pd.testing.assert_frame_equal(
+        aestan.load(tmp_path / "edited.nc").predict(), aestan.load(FIXTURE).predict()
+    )
+
+
 def test_labels_stay_text_in_the_report(rows, tmp_path):
     labels = {"A": "<script>alert(1)</script>", "B": r"$\nope$", "C": "=1+1", "D": "_x"}
     rows = rows.assign(**{"$v^$": rows["vaccine"].map(labels)})
