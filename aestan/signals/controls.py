@@ -88,7 +88,8 @@ class EmpiricalNull:
         projection = project(curves, MixturePrior())
         grid, centres = projection.grid, curves.spacing.centre
         # Zoom in on the posterior from a box that surely holds it.
-        means, sds = (centres.min() - 2, centres.max() + 2), (0.0, float(np.ptp(centres)) + 2)
+        means = float(centres.min()) - 2, float(centres.max()) + 2
+        sds = 0.0, float(np.ptp(centres)) + 2
         for _ in range(3):
             mean, sd = (axis.ravel() for axis in np.meshgrid(np.linspace(*means, 41), np.linspace(*sds, 41)))
             width = grid.widened(mean, sd)
