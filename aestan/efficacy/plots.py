@@ -88,7 +88,8 @@ def efficacy_forest(
     marked: int | None = None,
 ) -> Axes:
     """Plot one interval a row, with the observed efficacy if the table has it."""
-    left = max(table["lower"].min(), min(_FLOOR, 1.5 * table["median"].min()))
+    lowest = table.filter(["lower", "observed"]).replace(-np.inf, np.nan).min(axis=None)
+    left = max(lowest, min(_FLOOR, 1.5 * table["median"].min()))
     colours = [RED if row == marked else BLUE for row in range(len(table))]
     ax = forest(labels, table["median"], table["lower"].clip(lower=left), table["upper"], ax, colours)
     cut = np.flatnonzero(table["lower"] < left)

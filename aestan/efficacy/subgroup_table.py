@@ -41,7 +41,7 @@ def read_subgroups(
         for stem in ("cases", unit)
     )
     rows = {}
-    for (line, name), ill, size in zip(table.text("subgroup").items(), cases, sizes, strict=True):
+    for (line, name), ill, size in zip(labels.items(), cases, sizes, strict=True):
         try:
             rows[name] = Trial.checked(ill, **{unit: size})
         except InputError as error:

@@ -76,6 +76,7 @@ def designs() -> None:
             repeats=3 if cases == 5000 else 1,
         )
     show("Cases for 90% power, Pfizer's looks", lambda: SequentialDesign(pfizer().looks).size(0.9, 0.6))
+    show("The same at VE 35%: 9,643 cases", lambda: SequentialDesign(pfizer().looks).size(0.9, 0.35), 1)
     show("Interim decision", lambda: pfizer().interim((24, 70)))
 
 

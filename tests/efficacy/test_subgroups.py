@@ -158,6 +158,14 @@ def test_chance_likenesses_are_no_overlap(rows, tmp_path):
     assert EfficacyModel().export_stan(pd.DataFrame(rows, columns=COLUMNS), tmp_path).exists()
 
 
+def test_the_forest_shows_an_observed_efficacy_below_every_interval():
+    model = EfficacyModel(EfficacyPrior.beta(100, 900))
+
+    axes = model.fit_subgroups(pd.DataFrame([["a", 5, 10, 900, 900]], columns=COLUMNS)).plot_forest()
+
+    assert axes.collections[-1].get_offsets().tolist() == [[0.5, 0]]
+
+
 def test_a_row_with_no_cases_is_noted():
     (note,) = EfficacyModel().fit_subgroups(SMALL.assign(cases_control=[0, 40, 3])).notes
 
