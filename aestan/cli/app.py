@@ -1,5 +1,6 @@
 """The ``aestan`` command: its subcommands, and errors as exit statuses."""
 
+import io
 import os
 import signal
 import sys
@@ -55,6 +56,9 @@ def main() -> None:
     # Chains use the cores; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["MPLBACKEND"] = "agg"
+    # A name that the terminal cannot show must not cost the results.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwind on a plain kill too, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

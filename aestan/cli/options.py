@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from aestan.errors import InputError
+
 Out = Annotated[
     Path | None,
     typer.Option(file_okay=False, help="Folder for the results. Without it they are only printed."),
@@ -17,6 +19,7 @@ Seed = Annotated[
     int | None, typer.Option(help="Seed, for repeatable draws. By default a new one is recorded.")
 ]
 Draws = Annotated[int | None, typer.Option(help="Draws to keep in each chain.")]
+AgeBands = Annotated[str | None, typer.Option(metavar="AGES", help="Where bands start. By default 18,30,65.")]
 
 
 def option(text: str, metavar: str | None = None, *flags: str) -> Any:
@@ -51,3 +54,14 @@ def split_commas(values: list[str] | str | None) -> list[str]:
     """Return the names in options such as ``--adjust age,sex``, which may also be repeated."""
     texts = [values] if isinstance(values, str) else values or []
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def parse_number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{flag} needs a number, got {text!r}.") from None
+
+
+def parse_age_bands(text: str | None) -> list[float]:
+    return [parse_number("--age-bands", age) for age in split_commas(text)]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import Out, Seed, option, split_commas, with_options
+from aestan.cli.options import AgeBands, Out, Seed, option, parse_age_bands, split_commas, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
 from aestan.progress import announce
@@ -19,6 +19,7 @@ def screen(
     reading: sources.Reading,
     files: sources.Files,
     adjust: Annotated[list[str] | None, option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
+    age_bands: AgeBands = None,
     product: Annotated[
         list[str] | None, option("List and model only this product, still against all. Repeatable.", "P")
     ] = None,
@@ -33,6 +34,7 @@ def screen(
     """Compute PRR, ROR, IC and EBGM for every product and event."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from aestan.data.strata import AGE_BANDS
     from aestan.signals import screening
 
     if workers > 1 and not model:
@@ -43,6 +45,7 @@ def screen(
         fit = screening.screen(
             reports,
             adjust=split_commas(adjust),
+            age_bands=parse_age_bands(age_bands) or AGE_BANDS,
             products=product,
             min_reports=min_reports,
             model=model,

@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from aestan.cli import sources
-from aestan.cli.options import Draws, Out, Seed, option, split_commas, with_options
+from aestan.cli.options import (
+    AgeBands,
+    Draws,
+    Out,
+    Seed,
+    option,
+    parse_age_bands,
+    parse_number,
+    split_commas,
+    with_options,
+)
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError, suggest
 from aestan.progress import announce
@@ -34,7 +44,7 @@ def signals(
     ] = None,
     adjust: Annotated[list[str] | None, option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
     continuous: Annotated[list[str] | None, option("Adjust for these as numbers.", "COLUMNS")] = None,
-    age_bands: Annotated[str | None, option("Where bands start. By default 18,30,65.", "AGES")] = None,
+    age_bands: AgeBands = None,
     min_reports: Annotated[int | None, option("Reports that an event needs: 3, or 5 with --paper.")] = None,
     paper: Annotated[bool, option("The paper's cohort, regression and priors.", None, "--paper")] = False,
     negative_controls: Annotated[Path | None, option("A table with a column event.", "FILE")] = None,
@@ -81,7 +91,7 @@ def signals(
         serious=serious,
         adjust=split_commas(adjust),
         continuous=split_commas(continuous),
-        age_bands=[_number("--age-bands", age) for age in split_commas(age_bands)] or None,
+        age_bands=parse_age_bands(age_bands) or None,
         min_reports=min_reports,
         paper=paper,
     )
@@ -129,7 +139,7 @@ def _tuned(model: SignalModel, settings: list[str], draws: int | None) -> Signal
     values: dict[str, Any] = {}
     for setting in settings:
         name, _, text = setting.partition("=")
-        number = _number(f"--prior {name}", text)
+        number = parse_number(f"--prior {name}", text)
         values[name] = int(number) if number.is_integer() else number
     nuisance = values.pop("nuisance_precision", model.nuisance_precision)
     prior = IndependentPrior() if "precision" in values else model.prior
@@ -138,10 +148,3 @@ def _tuned(model: SignalModel, settings: list[str], draws: int | None) -> Signal
     prior = replace(prior, **values)
     sampler = None if draws is None else replace(default_sampler(prior), draws=draws)
     return replace(model, prior=prior, nuisance_precision=nuisance, sampler=sampler)
-
-
-def _number(option: str, text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{option} needs a number, got {text!r}.") from None

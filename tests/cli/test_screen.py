@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -51,6 +54,27 @@ def test_bad_options_exit_with_2(cli, table, options, message):
 
     assert result.status == 2
     assert message in result.err
+
+
+def test_age_bands_set_the_strata(cli, table, tmp_path):
+    frame = pd.read_csv(table)
+    frame.assign(age=frame.report_id.isin([1, 3]) * 10 + 35).to_csv(table, index=False)
+
+    cli("screen", table, "--adjust", "age", "--age-bands", "40", "--out", tmp_path / "out")
+
+    # x is in both older reports, of which A has one. The usual bands, one stratum here, would give 2 x 2 / 6.
+    summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
+    assert summary.loc[("A", "x"), "expected"] == pytest.approx(1 * 2 / 2)
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(table):
+    table.write_text(table.read_text().replace(",y", ",Guillain-Barré"), "utf-8")
+    command = [sys.executable, "-c", "from aestan.cli.app import main; main()", "screen", table]
+
+    result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+
+    assert result.returncode == 0
+    assert rb"Guillain-Barr\xe9" in result.stdout
 
 
 def test_one_product_is_refused(cli, table, tmp_path):
