@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from aestan.data.adam_columns import Log, recorded, says_yes, subject_rows
+from aestan.data.adam_columns import Log, recorded, says_yes, subject_rows, without_placeholders
 from aestan.data.adam_events import EVENT_COLUMNS, kept_events, read_events
 from aestan.data.adam_outcomes import STOP_COLUMNS, stopped_subjects
 from aestan.data.table import Source, Table
@@ -19,7 +19,7 @@ from aestan.errors import InputError
 _ACTUAL_ARMS = ("TRT01A", "ACTARM", "TRTA")
 _ARMS = (*_ACTUAL_ARMS, "arm")
 _EXPOSURES = ("TRTDURD", "TRTDUR", "TRTDURM", "TRTDURY")
-_SUBJECT_COLUMNS = ("SAFFL", "TRT01AN", "TRT01P", "TRTSDT", *_ARMS, *_EXPOSURES, *STOP_COLUMNS)
+_SUBJECT_COLUMNS = ("SAFFL", "TRT01AN", "TRT01P", "TRTSDT", *_EXPOSURES, *STOP_COLUMNS)
 _MOSTLY_WATCHED = 0.2  # the share of events that may begin after exposure without a second note
 
 
@@ -58,8 +58,10 @@ def read_adam(
     Trial
     """
     named = [column for column in (arm, exposure) if column is not None and column != "auto"]
-    people = read_dataset(adsl, ["USUBJID"], [*_SUBJECT_COLUMNS, *named], "ADSL", encoding)
+    people = read_dataset(adsl, ["USUBJID"], [*_ARMS, *_SUBJECT_COLUMNS, *named], "ADSL", encoding)
     listing = read_dataset(adae, ["USUBJID", "AEDECOD"], ["TRTA", *EVENT_COLUMNS], "ADAE", encoding)
+    people = without_placeholders(people, _SUBJECT_COLUMNS)
+    listing = without_placeholders(listing, EVENT_COLUMNS)
     log = Log([*people.notes, *listing.notes])
 
     people, listing = _safety_population(people, listing, log)
@@ -75,7 +77,8 @@ def read_adam(
     if column is not None:
         amounts = read_exposure(people, column, subjects.index.isin(events["subject"])).to_numpy()
         unit = exposure_unit(column, unit) or "days"
-        subjects["courses" if unit == "courses" else "days"] = amounts * DAYS_IN.get(unit, 1)
+        # Rounded, or a whole day given in years could come back a shade off, and move the last day at risk.
+        subjects["courses" if unit == "courses" else "days"] = (amounts * DAYS_IN.get(unit, 1)).round(8)
     elif exposure == "auto":
         log.notes.append("ADSL has no exposure (TRTDUR), so rates are per patient.")
     if (stopped := stopped_subjects(people, log)) is not None:

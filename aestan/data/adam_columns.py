@@ -1,5 +1,6 @@
 """What the readers of ADSL and ADAE share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,11 @@ from numpy.typing import ArrayLike
 
 from aestan.arrays import Bools, Ints
 from aestan.data.table import Table
+from aestan.data.text import distinct, fold, look_up
+from aestan.data.values import PLACEHOLDERS
+
+# "NONE" is an action taken.
+_NO_VALUE = [word for word in PLACEHOLDERS if word != "none"]
 
 
 @dataclass
@@ -27,6 +33,16 @@ class Log:
         self.set_aside[key] = int(marked.sum())
         self.count(marked, f"Set aside, {what}")
         return replace(table, frame=table.frame[~marked])
+
+
+def without_placeholders(table: Table, columns: Iterable[str]) -> Table:
+    """Blank what R and SAS write for no value, such as ``NA``, which would pass for an episode or an answer."""
+    blanked = {}
+    for name in filter(None, map(table.find, columns)):
+        codes, found = distinct(table.frame[name])
+        if (no_value := fold(found).isin(_NO_VALUE)).any():
+            blanked[name] = table.frame[name].mask(look_up(no_value, codes, False))
+    return replace(table, frame=table.frame.assign(**blanked))
 
 
 def recorded(table: Table, *columns: str) -> str | None:

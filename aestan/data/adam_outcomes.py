@@ -17,12 +17,15 @@ _GRADE_WORDS = {
     **{"mild": 1, "moderate": 2, "severe": 3, "life threatening": 4, "life-threatening": 4},
     **{"potentially life threatening": 4, "potentially life-threatening": 4, "fatal": 5, "death": 5},
     **{form.format(grade): grade for grade in range(6) for form in ("{}", "{}.0", "grade {}")},
-    **dict.fromkeys(("unknown", "missing", "na", "n/a", "not applicable", "."), np.nan),
+    **dict.fromkeys(("unknown", "missing", "not applicable"), np.nan),
 }
 # Words of CDISC's terms. A column with none of them is in codes or in another language, and is not read.
 _OUTCOME_WORDS = "recover|resolv|ongoing|fatal|death|died"
-_ACTION_WORDS = "dose|drug|none|applicable|interrupt|withdrawn|discontinu"
+_ACTION_WORDS = "dose|drug|none|applicable|interrupt|withdraw|discontinu|stopped"
 _REASON_WORDS = r"adverse|\b(?:te)?ae\b|complet|withdr|lost|death|efficacy|protocol|decision|other"
+# Before a word, these deny it: "non-fatal", "ongoing at death".
+_DENIALS = "not|non|no|other than"
+_NOT_FATAL = f"{_DENIALS}|at|before|until|prior to"
 
 
 def read_outcomes(listing: Table, log: Log) -> dict[str, Floats | Bools]:
@@ -35,26 +38,27 @@ def read_outcomes(listing: Table, log: Log) -> dict[str, Floats | Bools]:
         # A scale may end at severe, so the lack of this grade does not show that nobody died.
         if _FATAL_GRADE in grade:
             deaths.append(grade == _FATAL_GRADE)
-    if recorded(listing, "AESER"):
+    if _answered(listing, "AESER"):
         found["serious"] = says_yes(listing, "AESER")
-    if recorded(listing, "AESDTH"):
+        log.count(listing.flags("AESER").isna(), "ADAE rows with no AESER, not counted as serious")
+    if _answered(listing, "AESDTH"):
         deaths.append(says_yes(listing, "AESDTH"))
     if _in_words(listing, "AEOUT", _OUTCOME_WORDS, log):
-        deaths.append(_has(listing, "AEOUT", r"^(?:fatal|death|died)\b"))
+        deaths.append(_affirms(listing, "AEOUT", r"\b(?:fatal|death|died|deceased)\b", _NOT_FATAL))
     if deaths:
         found["fatal"] = np.logical_or.reduce(deaths)
     if _in_words(listing, "AEACN", _ACTION_WORDS, log):
-        found["stopped"] = _has(listing, "AEACN", "withdrawn|discontinu") & ~_denied(listing, "AEACN")
+        found["stopped"] = _affirms(listing, "AEACN", "withdraw|discontinu|stopped")
     return found
 
 
 def stopped_subjects(people: Table, log: Log) -> Bools | None:
     """Mark the subjects of ADSL who stopped for an adverse event, or return None if it does not say."""
-    if recorded(people, "DSRAEFL"):
+    if _answered(people, "DSRAEFL"):
         return says_yes(people, "DSRAEFL")
     column = recorded(people, *_STOP_REASONS)
     if column and _in_words(people, column, _REASON_WORDS, log):
-        return _has(people, column, r"adverse events?\b|\b(?:te)?ae\b") & ~_denied(people, column)
+        return _affirms(people, column, r"adverse (?:event|reaction|experience)s?\b|\b(?:te|s)?ae\b")
     return None
 
 
@@ -62,8 +66,13 @@ def _has(table: Table, column: str, pattern: str) -> Bools:
     return table.text(column).str.contains(pattern, case=False).to_numpy(bool)
 
 
-def _denied(table: Table, column: str) -> Bools:
-    return _has(table, column, r"\b(?:not|non|no|temporar\w*|other than)\b")
+def _affirms(table: Table, column: str, words: str, denials: str = _DENIALS) -> Bools:
+    denied = _has(table, column, rf"temporar|\b(?:{denials})\b.*(?:{words})")
+    return _has(table, column, words) & ~denied
+
+
+def _answered(table: Table, flag: str) -> bool:
+    return flag in table and bool(table.flags(flag).notna().any())
 
 
 def _in_words(table: Table, column: str, words: str, log: Log) -> bool:

@@ -233,3 +233,50 @@ def test_whole_numbers_may_be_written_with_a_point():
     events = read_adam(adsl(TRTSDT="21920"), rows).events
 
     assert events[["grade", "onset"]].to_numpy().tolist() == [[3, 1], [1, 5]]
+
+
+@pytest.mark.parametrize("blank", ["NA", "."])
+def test_what_r_and_sas_write_for_a_blank_is_one(blank, tmp_path):
+    people = adsl(TRTDUR=30, TRTSDT="2020-01-01", DSRAEFL=None)
+    rows = adae(ASTDT=["2020-01-05", "2020-01-20", None], AEGRPID=None, ASTDY=None, AESER=None, AESDTH=None)
+    for name, table in (("adsl", people), ("adae", rows)):
+        table.to_csv(tmp_path / f"{name}.csv", index=False, na_rep=blank)
+
+    trial = read_adam(tmp_path / "adsl.csv", tmp_path / "adae.csv")
+
+    assert (trial.events["onset"].tolist(), trial.counted) == ([5, 20], "rows")
+    assert overview(trial)["with_event"][2:].isna().all()
+
+
+def test_unknown_seriousness_is_counted_or_not_recorded():
+    assert "serious" not in read_adam(adsl(), adae(AESER="U")).events
+    trial = read_adam(adsl(), adae(AESER=["U", "N", "N"]))
+    assert "ADAE rows with no AESER, not counted as serious: 1." in trial.notes
+
+
+@pytest.mark.parametrize(
+    ("column", "flag", "yes", "no"),
+    [
+        ("AEOUT", "fatal", "Resulted in death", "Ongoing at time of death"),
+        ("AEOUT", "fatal", "5 - Fatal", "Non-fatal"),
+        ("AEACN", "stopped", "Drug stopped", "Drug stopped temporarily"),
+        ("AEACN", "stopped", "Drug withdrawn, no rechallenge", "Dose not changed"),
+    ],
+)
+def test_a_word_is_denied_only_by_what_comes_before_it(column, flag, yes, no):
+    events = read_adam(adsl(), adae(["S1", "S2"], **{column: [yes, no]})).events
+
+    assert events[flag].tolist() == [True, False]
+
+
+def test_stopping_for_a_non_fatal_event_is_stopping():
+    reasons = ["Adverse event, non-fatal", "Adverse event not related to drug", "SAE", *["Completed"] * 4]
+
+    assert read_adam(adsl(DCSREAS=reasons), adae()).subjects["stopped"].sum() == 3
+
+
+def test_whole_days_given_in_years_stay_whole():
+    days = np.arange(1, 400)
+    people = pd.DataFrame({"USUBJID": [f"S{day}" for day in days], "TRT01A": "A", "TRTDURY": days / 365.25})
+
+    assert read_adam(people, adae()).subjects["days"].tolist() == days.tolist()
