@@ -11,7 +11,8 @@ from aestan.data.text import listed
 from aestan.efficacy.trial import Trial
 from aestan.errors import InputError
 
-_TOTAL = re.compile(r"\W*(overall|total|all|any|combined|pooled)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"\W*(overall|total|all|any|combined|pooled)\b(?!\W+other)", re.IGNORECASE)
+_NONE = re.compile(r"\W*(no|none|without)\b", re.IGNORECASE)
 # Totals also match by chance: in long tables, with few cases, among rows of one size, and
 # among the round sizes of a planned or invented trial.
 _ROWS_SEARCHED = 16
@@ -27,8 +28,11 @@ def refuse_overlap(rows: Mapping[str, Trial]) -> None:
     names = list(rows)
     cases = np.array([trial.cases for trial in rows.values()], dtype=float)
     exposure = np.array([trial.exposure for trial in rows.values()], dtype=float)
+    has_none = any(map(_NONE.match, names))
     for name, own in zip(names, cases, strict=True):
-        # "All other races" is no total, and seldom the largest row.
+        # "Any comorbidity" is no total beside "No comorbidity".
+        if has_none and name.lower().startswith("any"):
+            continue
         if _TOTAL.fullmatch(name) or (_TOTAL.match(name) and (own >= cases).all()):
             raise InputError(
                 f"The row {name!r} would count the other rows' cases twice. Remove it to pool them, "

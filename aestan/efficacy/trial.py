@@ -42,6 +42,9 @@ class Trial:
         if (subjects is None) == (person_time is None):
             raise InputError("Give either subjects or person-time for the two arms, and not both.")
         counts = arm_counts("cases", cases, minimum=0)
+        order = checks.labels(cases)
+        if len(set(order)) == 2 and order[::-1] in map(checks.labels, (subjects, person_time)):
+            raise InputError(f"cases has the labels {order}, but the exposure has them in the other order.")
         if subjects is None:
             trial = cls(counts, _person_time(person_time), "person_time")
         else:

@@ -195,7 +195,16 @@ def test_impossible_trials_are_refused(data, message):
 
 @pytest.mark.parametrize(
     "arms",
-    [["vaccine", "control"], ["mRNA-1273", "Placebo"], ["vaccinated", "unvaccinated"], ["Vaccine", "Saline"]],
+    [
+        ["vaccine", "control"],
+        ["mRNA-1273", "Placebo"],
+        ["vaccinated", "unvaccinated"],
+        ["Vaccinated", "Not vaccinated"],
+        ["mRNA-1273", "Saline"],
+        ["Yes", "No"],
+        [True, False],
+        pd.Index([1, 0], name="vaccinated"),
+    ],
 )
 def test_labelled_counts_cannot_swap_the_arms(arms):
     cases = pd.Series([12, 40], arms)
@@ -203,6 +212,12 @@ def test_labelled_counts_cannot_swap_the_arms(arms):
     assert EfficacyModel().fit(cases, person_time=(1, 1)).trial.cases == (12, 40)
     with pytest.raises(InputError, match=r"order \(vaccine, control\), but its labels"):
         EfficacyModel().fit(cases[::-1], person_time=(1, 1))
+
+
+def test_cases_and_exposure_cannot_be_in_different_orders():
+    with pytest.raises(InputError, match="other order"):
+        EfficacyModel().fit(pd.Series({"A": 10, "B": 40}), person_time=pd.Series({"B": 2000, "A": 1000}))
+    assert EfficacyModel().fit(pd.Series([10, 40]), person_time=pd.Series([1, 2])).trial.cases == (10, 40)
 
 
 def test_few_draws_do_not_coarsen_the_conditional_model():

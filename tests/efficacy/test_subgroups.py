@@ -150,6 +150,8 @@ def test_rows_that_share_cases_are_not_pooled(rows, message):
     "rows",
     [
         [["White", 7, 146, 14504, 14670], ["All other races", 1, 9, 1405, 1355]],
+        [["Delta", 3, 20, 901, 899], ["All other strains", 9, 30, 901, 899]],
+        [["Any comorbidity", 6, 90, 8030, 8029], ["No comorbidity", 2, 72, 9381, 9482]],
         [[name, 5, 20, 1000, 1000] for name in "abcd"],
         [["a", 0, 1, 100, 100], ["b", 0, 2, 200, 200], ["c", 0, 3, 300, 300]],
     ],
