@@ -103,6 +103,8 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
     time_unit = PATIENT_YEAR
     for column, its_unit in _exposure_columns(table, exposure, unit).items():
         amounts = read_exposure(table, column, rows["events"].to_numpy() > 0)
+        if exposure == "auto" and "subject" in rows:
+            _refuse_patient_totals(table, column, amounts, rows["subject"])
         if its_unit == "courses":
             rows["courses"] = amounts
         elif its_unit is None:
@@ -180,6 +182,23 @@ def _who(table: Table, rows: pd.DataFrame) -> dict[str, object]:
                 f"{table.name} has {types.nunique():,} course types; the limit is {MOST_COURSE_TYPES}."
             )
     return who | {"courses": 1.0}
+
+
+def _refuse_patient_totals(
+    table: Table, column: str, amounts: "pd.Series[float]", subject: "pd.Series[int]"
+) -> None:
+    """Refuse a patient's whole exposure copied onto each course, as a merge leaves it."""
+    header = header_key(table.headers.get(column, column))
+    of_patient = header.startswith("trtdur") or (
+        column == "courses" and "course" in table and amounts.max() > 1
+    )
+    if of_patient and amounts.groupby(subject).nunique().max() == 1:
+        table.refuse(
+            column,
+            subject.duplicated(),
+            "looks like the patient's total, which adding up the courses would count again. "
+            "Remove the column, or name it as the exposure if it is each course's own",
+        )
 
 
 def _totals(table: Table, rows: pd.DataFrame) -> dict[str, object]:

@@ -90,3 +90,16 @@ def test_the_control_is_found_by_name_and_never_guessed_between_two():
 def test_a_unit_that_would_be_ignored_is_refused():
     with pytest.raises(InputError, match="'weeks' fits none"):
         read_counts(pd.DataFrame(PATIENTS | {"watched": 6}), unit="weeks")
+
+
+@pytest.mark.parametrize("column", ["TRTDUR", "n_courses"])
+def test_a_patients_total_exposure_is_not_added_up_over_courses(column):
+    table = pd.DataFrame({"subject": [1, 1, 2], "arm": list("AAB"), "course": [1, 2, 1], "events": 3})
+    table[column] = [2, 2, 1]
+
+    with pytest.raises(InputError, match="the patient's total"):
+        read_counts(table)
+    assert len(read_counts(table, exposure=column).rows) == 3
+    assert read_counts(table.drop(columns=column).assign(days=28)).rows["time"].sum() == pytest.approx(
+        84 / 365.25
+    )
