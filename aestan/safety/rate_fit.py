@@ -126,7 +126,9 @@ class RateFit(Fit):
         """
         if timing and timing.control != self.control:
             raise InputError(f"timing must have the control {self.control!r}, got {timing.control!r}.")
-        adjusted = bool(self.model.prior or self.model.arm_priors or self.model.course_type)
+        model = self.model
+        own_hyperpriors = model.hierarchical and model.hyperpriors != type(model).hyperpriors
+        adjusted = bool(model.prior or model.arm_priors or own_hyperpriors or model.course_type)
         same_days = timing.mean_ratios() if timing and self.unit == PATIENT_YEAR else None
         return compare_ratios(self.summary(), self.control, same_days, adjusted)
 

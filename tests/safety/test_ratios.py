@@ -82,3 +82,13 @@ def test_cdisc_pilot_matches_glm_nb_and_is_flagged(shared):
     # MASS::glm.nb(events ~ arm + offset(log(TRTDUR))) in R.
     assert fit.summary()["rate_ratio"].tolist() == pytest.approx([1, 3.455, 3.221], rel=0.015)
     assert fit.ratios()["disagree"].all()
+
+
+def test_firm_hyperpriors_are_no_disagreement():
+    totals = pd.DataFrame({"arm": ["Placebo", "Drug"], "subjects": 50, "events": [60, 140]})
+    model = RateModel("poisson", hierarchical=True, hyperpriors=(Gamma(1e4, 1), Gamma(1e4, 2)))
+
+    ratios = model.fit(totals, seed=1).ratios()
+
+    assert ratios["ratio"].tolist() == pytest.approx([140 / 60, 1], abs=0.05)
+    assert not ratios["disagree"].any()
