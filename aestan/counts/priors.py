@@ -38,10 +38,12 @@ def _block(problem: Problem, p: int) -> tuple[Floats, Floats]:
     own = [i for i in problem.fixed if problem.labels[i].parameter == parameter.name]
     X, has_intercept = problem.design.X[:, own], () in formula.terms
     low, high = X.min(axis=0), X.max(axis=0)
-    indicator = np.all((low == X) | (high == X), axis=0)
+    two_valued = np.all((low == X) | (high == X), axis=0)
+    # Years of 2020 and 2021 mark a group only where an intercept takes up their origin.
+    indicator = two_valued & (has_intercept | (low == 0) | (low == high))
     margins = _margins([reads[problem.labels[i].term] for i in own], indicator, has_intercept)
     to_net, spreads = _net_of(X * np.sqrt(share)[:, None], margins)
-    units = np.where(indicator & (high > low), high - low, spreads)
+    units = np.where(two_valued & (high > low), high - low, spreads)
     sds, mean = np.full(len(own), _EFFECT_SD if has_intercept else _NO_INTERCEPT_SD), np.zeros(len(own))
     if has_intercept:
         sds[0], mean[0] = _LEVEL_SD[parameter.role], -(share @ problem.design.offsets[p])
