@@ -35,12 +35,11 @@ def find_outliers(
 ) -> pd.DataFrame:
     """Return the box-plot outliers: each one's ``row``, ``count`` and whether it is ``extreme``.
 
-    ``row`` is the label in a DataFrame's index, or else the position from 0. The arguments are those of
-    `describe_counts`.
+    ``row`` is the position from 0, for ``iloc``. The arguments are those of `describe_counts`.
     """
     rows = observe(data, column, [], weights)
     outlier, extreme = _beyond_fences(rows.y, quantiles(rows.y, rows.weight, [0.25, 0.75]))
-    table = pd.DataFrame({"row": rows.frame.index, "count": rows.y, "extreme": extreme})
+    table = pd.DataFrame({"row": rows.positions, "count": rows.y, "extreme": extreme})
     return table[outlier].reset_index(drop=True)
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from aestan.arrays import Bools, Floats
+from aestan.counts.families import Zero
 from aestan.counts.matrices import Design
 from aestan.counts.maximum import MOVED, unbounded_coefficients
 from aestan.counts.problem import Problem
@@ -49,6 +50,11 @@ class Interval:
             return Interval(
                 function(self.estimate), function(self.lower), function(self.upper), self.unbounded
             )
+
+    def pinned(self, where: Bools) -> Self:
+        """Mark more estimates as unbounded, and take their limits away."""
+        lower, upper = np.where(where, np.nan, [self.lower, self.upper])
+        return replace(self, lower=lower, upper=upper, unbounded=self.unbounded | where)
 
     def columns(self, name: str) -> dict[str, Any]:
         return {name: self.estimate, "lower": self.lower, "upper": self.upper, "at_boundary": self.unbounded}
@@ -154,16 +160,21 @@ class Estimates:
         excess = np.maximum(mean - least, 1e-300)
         with np.errstate(invalid="ignore", over="ignore"):
             slopes = [
-                np.where(at_floor(mean, problem), p == 0, x * mean / excess) for p, x in enumerate(slopes)
+                np.where(at_floor(mean, least), p == 0, x * mean / excess) for p, x in enumerate(slopes)
             ]
         along_root, along_flat = (
             np.sum([slope[:, None] * design.change(p, moves) for p, slope in enumerate(slopes)], axis=0)
             for moves in (self.root, self.flat)
         )
         found = self.wald(np.log(excess), along_root, along_flat, level)
+        if problem.family.zero == Zero.ADJUSTED and self.flat.size:
+            found = found.pinned(at_floor(mean, expit(-design.predictors(self.centre)[-1])))
         return found.transformed(lambda log: least + np.exp(log))
 
 
-def at_floor(expected: Floats, problem: Problem) -> Bools:
-    """Mark expected counts so near a least count of 1 that their slopes are lost in rounding."""
-    return (expected < 1 + 1e-5) & (problem.family.least == 1)
+def at_floor(expected: Floats, floor: Floats | float) -> Bools:
+    """Mark expected counts that have lost their slope in mu, since every count above 0 is expected to be 1.
+
+    The floor is the least count or, under a hurdle, the chance of passing it.
+    """
+    return expected < floor * (1 + 1e-5)

@@ -99,8 +99,14 @@ class CountFit(Fit):
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the rows set aside, and on any boundary, separation or collinearity."""
-        return [*self.observations.notes, *coefficients.cautions(self)]
+        """Sentences on the rows set aside, then `cautions`."""
+        return [*self.observations.notes, *self.cautions]
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        """Sentences on any boundary, separation, collinearity, unexplained zeros or overruling prior."""
+        zeros = checks.hurdle_cautions(self.problem, self.estimates.centre)
+        return (*coefficients.cautions(self), *zeros, *checks.prior_cautions(self))
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return the coefficients on the link scale, with Wald tests or, under NUTS, posterior means and SDs.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from os import PathLike
 from typing import Any, Self
 
@@ -38,6 +39,8 @@ class Observations:
     ----------
     frame : pandas.DataFrame
         Covariates as floats or categories, under a DataFrame's own index or else by position in the input.
+    positions : pandas.Index
+        Each row's place in the input, from 0. A loaded fit knows only the frame's index, and repeats it here.
     y, weight : array
         Each row's count, and how many observations it stands for.
     response, weights : str
@@ -47,6 +50,7 @@ class Observations:
     """
 
     frame: pd.DataFrame = field(repr=False)
+    positions: pd.Index = field(repr=False)
     y: Ints = field(repr=False)
     weight: Floats = field(repr=False)
     response: str
@@ -64,11 +68,11 @@ class Observations:
         return bool((self.y == 0).any())
 
     def same_rows(self, other: "Observations") -> bool:
-        """Whether both hold the same counts and, if either set rows aside, the same rows of their input."""
-        pairs: list[tuple[Any, Any]] = [(self.y, other.y), (self.weight, other.weight)]
-        if len(self.y) < max(self.rows_read, other.rows_read):
-            pairs.append((self.frame.index, other.frame.index))
-        return all(np.array_equal(*pair) for pair in pairs)
+        """Whether both hold the same counts and, if either set rows aside, the same positions or labels."""
+        if not (np.array_equal(self.y, other.y) and np.array_equal(self.weight, other.weight)):
+            return False
+        pairs = product((self.positions, self.frame.index), (other.positions, other.frame.index))
+        return len(self.y) == self.rows_read == other.rows_read or any(a.equals(b) for a, b in pairs)
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
         """Return JSON-able settings and tables, for a saved fit."""
@@ -76,7 +80,9 @@ class Observations:
             name: getattr(self, name)
             for name in ("response", "weights", "rows_read", "rows_missing", "notes")
         }
-        counts = pd.DataFrame({"y": self.y, "weight": self.weight, "row": self.frame.index})
+        can_be_saved = self.frame.index.inferred_type in ("integer", "floating", "string", "datetime64")
+        row = self.frame.index if can_be_saved else self.positions
+        counts = pd.DataFrame({"y": self.y, "weight": self.weight, "row": row})
         return settings, {"counts": counts, "covariates": self.frame.reset_index(drop=True)}
 
     @classmethod
@@ -84,7 +90,9 @@ class Observations:
         counts = tables["counts"]
         frame = tables["covariates"].reindex(counts.index).set_axis(counts["row"].to_numpy())
         notes: dict[str, Any] = {"notes": tuple(settings["notes"])}
-        return cls(frame, counts["y"].to_numpy(), counts["weight"].to_numpy(), **settings | notes)
+        return cls(
+            frame, frame.index, counts["y"].to_numpy(), counts["weight"].to_numpy(), **settings | notes
+        )
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
@@ -142,7 +150,8 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
         raise InputError(f"{response} is the count, so it cannot also be a covariate.")
     weight = _whole_numbers(table, weights, _LARGEST_TOTAL_WEIGHT) if weights else np.ones(len(y))
     saved = not isinstance(data, pd.DataFrame)
-    frame = pd.DataFrame({name: _covariate(table, name, saved) for name in columns}, _row_labels(data, table))
+    positions, index = _places(data, table)
+    frame = pd.DataFrame({name: _covariate(table, name, saved) for name in columns}, index)
     gaps = {response: np.isnan(y), **{name: frame[name].isna().to_numpy() for name in columns}}
     gaps |= {weights: np.isnan(weight)} if weights else {}
     missing = np.any(list(gaps.values()), axis=0)
@@ -158,17 +167,18 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
         raise InputError(f"{table.name} has no complete row. {notes[-1] if notes else ''}".strip())
     if weight[kept].sum() > _LARGEST_TOTAL_WEIGHT:
         raise InputError(f"The weights in {weights!r} sum to more than {_LARGEST_TOTAL_WEIGHT:,}, the limit.")
-    complete = frame[kept], y[kept].astype(np.int64), weight[kept]
+    complete = frame[kept], positions[kept], y[kept].astype(np.int64), weight[kept]
     return Observations(*complete, response, weights, len(y), int(missing.sum()), tuple(notes))
 
 
-def _row_labels(data: CountData, table: Table) -> pd.Index:
-    """Keep a DataFrame's index, so that residuals and predictions line up when assigned to it."""
-    if not isinstance(data, pd.DataFrame) or table.unit != "row":
-        return pd.RangeIndex(len(table))
-    positions = table.frame.index - 1
-    can_be_saved = data.index.inferred_type in ("integer", "floating", "string", "datetime64")
-    return data.index[positions].rename(None) if can_be_saved else positions
+def _places(data: CountData, table: Table) -> tuple[pd.Index, pd.Index]:
+    """Return the rows' positions and labels. A DataFrame's index is kept, so that results line up with it."""
+    positions: pd.Index = pd.RangeIndex(len(table))
+    if not isinstance(data, pd.DataFrame) or (table.unit == "report" and len(table) != len(data)):
+        return positions, positions
+    if table.unit == "row":
+        positions = table.frame.index - 1
+    return positions, data.index[positions]
 
 
 def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
@@ -191,7 +201,9 @@ def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
 
 def _labels_like(table: Table, fitted: "pd.Series[Any]") -> "pd.Series[Any]":
     """Read a factor. The reader joins ``Female`` with ``F`` in a column of sexes, so new rows may use either."""
-    labels, levels = table.labels(str(fitted.name)), fitted.cat.categories
+    text, levels = table.text(str(fitted.name)), fitted.cat.categories
+    # A categorical column is fitted as it stands, so two of its levels may differ in case alone.
+    labels = text.where(text.isin(levels), table.labels(str(fitted.name)).astype("str")).astype("category")
     if header_key(str(fitted.name)) not in ("sex", "gender"):
         return labels
     spelling = {sex: level for level in levels if (sex := known_sex(level))}

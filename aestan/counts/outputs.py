@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aestan.counts import coefficients, plots
+from aestan.counts import plots
 from aestan.counts.priors import PRIORS
 from aestan.errors import InputError
 from aestan.report import Page
@@ -65,7 +65,7 @@ def page(fit: CountFit) -> Page:
     context = {
         "fit": fit,
         "facts": fit.facts(),
-        "cautions": coefficients.cautions(fit),
+        "cautions": fit.cautions,
         "priors": PRIORS,
         "has_interactions": any(len(term) > 1 for each in fit.model.formulas.values() for term in each.terms),
         "sample": sample,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from aestan.arrays import Floats
 from aestan.counts.estimates import Interval, at_floor
+from aestan.counts.families import Zero
 from aestan.counts.formula import special_of
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import CountData, distinct_rows, new_rows
@@ -92,12 +93,21 @@ def ratio(
         raise InputError(f"{quantity} of {problem.family.name} may be negative, so it has no ratio.")
     groups, bands = _groups(fit, column, values, reference), _bands(fit, column)
     others, share = _population(problem, column)
-    rows = (_set_to(others, problem.patterns[column], bands.get(group, group)) for group in groups)
-    logs, slopes = map(
-        np.array, zip(*(_log_average(fit, each, share, quantity) for each in rows), strict=True)
-    )
+
+    def log_averages(quantity: str) -> list[Floats]:
+        rows = (_set_to(others, problem.patterns[column], bands.get(group, group)) for group in groups)
+        found = (_log_average(fit, each, share, quantity) for each in rows)
+        return list(map(np.array, zip(*found, strict=True)))
+
+    logs, slopes = log_averages(quantity)
     if fit.estimates.draws is None:
         found = _wald_ratios(fit, logs[:, 0], slopes, level)
+        if quantity == EXPECTED and fit.estimates.flat.size:
+            floor: Floats | float = problem.family.least
+            if problem.family.zero == Zero.ADJUSTED:
+                floor = -np.expm1(log_averages(problem.family.names[-1])[0][:, 0])
+            pinned = at_floor(np.exp(logs[:, 0]), floor)
+            found = found.pinned(pinned[1:] | pinned[0])
     else:
         found = Interval.of_draws(logs[1:] - logs[0], level)
     means = np.exp(np.median(logs, axis=1))
@@ -153,8 +163,10 @@ def _bands(fit: CountFit, column: str) -> dict[str, float]:
     if others or variable.function != "bands" or variable.columns != [column]:
         return {}
     factor = encoder.factor(variable, encoder.evaluator(patterns))
-    _, examples = np.unique(factor.codes, return_index=True)
-    return dict(zip(factor.levels, patterns[column].iloc[examples], strict=True))
+    codes, examples = np.unique(factor.codes, return_index=True)
+    return {
+        factor.levels[code]: patterns[column].iloc[row] for code, row in zip(codes, examples, strict=True)
+    }
 
 
 def _groups(fit: CountFit, column: str, values: Sequence[Any] | None, reference: Any) -> list[Any]:
@@ -220,7 +232,4 @@ def _total(
 def _wald_ratios(fit: CountFit, logs: Floats, slopes: Floats, level: float) -> Interval:
     estimates, change = fit.estimates, slopes[1:] - slopes[0]
     found = estimates.wald(logs[1:] - logs[0], change @ estimates.root, change @ estimates.flat, level)
-    pinned = at_floor(np.exp(logs), fit.problem) & bool(estimates.flat.size)
-    unbounded = found.unbounded | pinned[1:] | pinned[0]
-    lower, upper = np.where(unbounded, np.nan, [found.lower, found.upper])
-    return Interval(np.where(found.unbounded, np.nan, found.estimate), lower, upper, unbounded)
+    return replace(found, estimate=np.where(found.unbounded, np.nan, found.estimate))

@@ -99,7 +99,9 @@ class Problem:
         rows = self.observations
         weight = np.random.default_rng([seed, 1]).binomial(rows.weight.astype(np.int64), share).astype(float)
         kept = weight > 0
-        rows = replace(rows, frame=rows.frame[kept], y=rows.y[kept], weight=weight[kept])
+        rows = replace(
+            rows, frame=rows.frame[kept], positions=rows.positions[kept], y=rows.y[kept], weight=weight[kept]
+        )
         used, pattern = np.unique(self.cells.pattern[self.row_cell[kept]], return_inverse=True)
         cells, row_cell = Cells.collapse(pattern, rows.y, rows.weight)
         patterns, design = self.patterns.iloc[used], self.design.part(used)

@@ -21,6 +21,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{"Gt": np.greater, "GtE": np.greater_equal, "And": np.logical_and, "Or": np.logical_or},
 }
 _HIGHEST_DEGREE = 10
+_LONGEST_CODE = 1e15
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,15 @@ class Evaluator:
         if not isinstance(arguments[0], Factor):
             self._require_finite(self._column(_numbers(arguments[:1], variable)[0], variable), variable)
         factor = as_factor(arguments[0])
-        if len(arguments) == 1 or f"levels of {variable.text}" in self.memory:
+        if f"levels of {variable.text}" in self.memory:
+            return factor
+        repeated = not isinstance(arguments[0], Factor) and len(set(factor.levels)) < len(factor.levels)
+        if repeated and np.abs(arguments[0]).max() >= _LONGEST_CODE:
+            raise InputError(
+                f"The codes in {variable.text} have over 15 digits, too many to tell apart as numbers. "
+                "Put a letter before each."
+            )
+        if len(arguments) == 1:
             return factor
         if not isinstance(arguments[1], str | float):
             raise InputError(f"In {variable.text}, put the reference level in quotes.")
@@ -169,7 +178,8 @@ class Evaluator:
         if function in ("offset", "pb"):
             return x
         if function == "bands":
-            return _bands(x, sorted({float(edge) for edge in settings}))
+            edges = sorted({float(edge) for edge in settings})
+            return _bands(x, edges, self.memory.get(f"levels of {variable.text}"))
         centre, spread = self.remember(key, lambda: _mean_and_sd(x, self.weight))
         if function == "poly":
             return self._polynomials((x - centre) / spread, float(settings[0]), key, variable)
@@ -195,10 +205,17 @@ def _mean_and_sd(x: Floats, weight: Floats) -> list[float]:
     return [float(mean), float(np.sqrt(weight @ (x - mean) ** 2 / max(weight.sum() - 1, 1))) or 1.0]
 
 
-def _bands(x: Floats, edges: list[float]) -> Factor:
-    names = [f"<{edges[0]:g}", *(f"{a:g} to <{b:g}" for a, b in pairwise(edges)), f"{edges[-1]:g}+"]
+def _bands(x: Floats, edges: list[float], fitted: list[str] | None) -> Factor:
+    names = _band_names([level_text(edge) for edge in edges])
+    if fitted and not set(fitted) <= set(names):
+        # A saved fit may have named its bands to six digits.
+        names = _band_names([f"{edge:g}" for edge in edges])
     used, codes = np.unique(np.searchsorted(edges, x, side="right"), return_inverse=True)
     return Factor(codes, [names[band] for band in used])
+
+
+def _band_names(edges: list[str]) -> list[str]:
+    return [f"<{edges[0]}", *(f"{a} to <{b}" for a, b in pairwise(edges)), f"{edges[-1]}+"]
 
 
 def _numbers(arguments: list[Any], variable: Variable) -> list[Any]:

@@ -36,7 +36,10 @@ def test_the_truth_is_recovered(family):
     assert fit.aic == pytest.approx(maximum.aic)
 
 
-@pytest.mark.parametrize("right", ["year * sex", "year + I(year^2)", "0 + year + sex", "sex / year"])
+@pytest.mark.parametrize(
+    "right",
+    ["year * sex", "year + I(year^2)", "0 + year + sex", "sex / year", "0 + sex + I(2020 + (year > 2019))"],
+)
 def test_the_priors_are_weak_whatever_a_covariates_origin(right):
     random = np.random.default_rng(2)
     rows = pd.DataFrame({"year": random.integers(2015, 2024, 1500), "sex": random.choice(["F", "M"], 1500)})
@@ -48,6 +51,21 @@ def test_the_priors_are_weak_whatever_a_covariates_origin(right):
 
     assert (np.abs(sampled["estimate"] - maximum["estimate"]) < 0.2 * maximum["se"]).all()
     assert sampled["se"].tolist() == pytest.approx(maximum["se"].tolist(), rel=0.1)
+
+
+def test_priors_that_overrule_the_data_are_named():
+    random = np.random.default_rng(2)
+    rows = pd.DataFrame({"year": random.integers(2015, 2024, 2000), "male": random.integers(0, 2, 2000)})
+    rows["y"] = random.poisson(np.exp(1 + 0.1 * (rows["year"] - 2019) * rows["male"]))
+    rows["product"] = rows["year"] * rows["male"]
+
+    pinned, free = (
+        CountModel(f"y ~ year + male + {term}", family="PO").fit(rows, "nuts", seed=1)
+        for term in ("product", "year:male")
+    )
+
+    assert pinned.notes[0].startswith("The priors overrule the data")
+    assert free.notes == []
 
 
 def test_the_prior_is_the_one_that_the_model_prints(rows):

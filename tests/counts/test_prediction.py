@@ -129,7 +129,94 @@ def test_results_line_up_with_a_filtered_table(rows, tmp_path, label):
     pd.testing.assert_frame_equal(fit.predict(), fit.predict(some[2:]))
     assert some["aec"].corr(fit.residuals()) > 0.9
     outliers = find_outliers(some)
-    assert some.loc[outliers["row"], "aec"].tolist() == outliers["count"].tolist() != []
+    assert some["aec"].iloc[outliers["row"]].tolist() == outliers["count"].tolist() != []
+
+
+def test_results_keep_an_index_of_several_levels(rows, tmp_path):
+    table = rows.groupby(["sex", "age"])[["aec"]].sum()
+
+    fit = CountModel("aec ~ sex", family="NBI").fit(table)
+
+    assert fit.residuals().index.equals(table.index)
+    assert load(fit.save(tmp_path / "fit.nc")).predict().index.tolist() == list(range(len(table)))
+
+
+@pytest.mark.parametrize("kind", ["int64", "str", "category"])
+def test_results_line_up_with_a_shuffled_wide_table(rows, kind):
+    some = rows[rows["aec"].between(1, 9)].sample(200, random_state=1)
+    events = {f"AE{k}": pd.Series(f"event {k}", some.index).where(some["aec"] >= k) for k in range(1, 10)}
+    wide = some.drop(columns="aec").assign(report_id=some.index.astype(kind), **events)
+    model = CountModel("aec ~ age", family="ZTP")
+
+    pd.testing.assert_series_equal(model.fit(wide, seed=1).residuals(), model.fit(some, seed=1).residuals())
+
+
+def test_categories_that_differ_in_case_are_predicted_as_they_were_fitted():
+    table = pd.DataFrame({"y": [1, 3, 7, 9, 4, 4], "g": pd.Categorical(list("aaAAbb"))})
+
+    fit = CountModel("y ~ g", family="PO").fit(table)
+
+    assert fit.predict(table)["expected"].tolist() == pytest.approx([2, 2, 8, 8, 4, 4], rel=1e-5)
+    assert fit.predict(pd.DataFrame({"g": ["B"]}))["expected"].item() == pytest.approx(4, rel=1e-5)
+
+
+def test_long_codes_that_would_be_merged_are_refused():
+    table = pd.DataFrame({"site": 2021 * 10**12 + np.array([1, 2, 100]), "y": [2, 4, 8]})
+
+    with pytest.raises(InputError, match="over 15 digits"):
+        CountModel("y ~ C(site)", family="PO").fit(table)
+
+
+def test_bands_with_long_edges_stay_apart():
+    table = pd.DataFrame({"day": [20210101, 20210108, 20210115, 20210122], "y": [2, 4, 8, 16]})
+
+    ratios = CountModel("y ~ bands(day, 20210105, 20210112, 20210119)", family="PO").fit(table).ratios
+
+    assert ratios["ratio"].tolist() == pytest.approx([2, 4, 8], rel=1e-5)
+
+
+def test_bands_that_were_saved_under_rounded_names_keep_them():
+    model = CountModel("y ~ bands(x, 1234567)", family="PO")
+    rows = model.observe(pd.DataFrame({"x": [1, 2e6], "y": [2, 4]}))
+
+    problem = model.problem(rows, {"levels of bands(x, 1234567)": ["<1.23457e+06", "1.23457e+06+"]})
+
+    assert problem.design.X.tolist() == [[1, 0], [1, 1]]
+
+
+def test_a_boundary_elsewhere_leaves_the_ratio_of_a_small_parameter_its_interval():
+    table = pd.concat([geometric(0.2), geometric(0.4, "B"), geometric(1e-9, "C")])
+
+    ratio = CountModel("y ~ g", weights="n").fit(table).ratio("g", ["A", "B"], quantity="mu").iloc[0]
+
+    assert ratio["lower"] < 2 < ratio["upper"]
+
+
+def test_a_group_of_ones_above_a_hurdle_has_no_interval(rows):
+    table = pd.concat([rows, rows[:4].assign(vaccine="E", aec=[0, 1, 1, 1])], ignore_index=True)
+
+    fit = CountModel("aec ~ vaccine").fit(table)
+
+    ratios, predicted = fit.ratio("vaccine"), fit.predict()
+    assert ratios["at_boundary"].tolist() == ratios["lower"].isna().tolist() == [False, False, False, True]
+    assert predicted["at_boundary"].equals(table["vaccine"].eq("E").astype(bool))
+    assert predicted["lower"].isna().equals(predicted["at_boundary"])
+
+
+def test_zeros_that_a_hurdle_leaves_unexplained_are_named(fit):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "days": np.repeat([1, 3], 1000)})
+    table["y"] = random.poisson(0.2 * table["days"])
+    pearson = stats.chi2_contingency(pd.crosstab(table["g"], table["y"] == 0), correction=False).statistic
+
+    for formula in ("y ~ g", "y ~ offset(log(days))"):
+        assert f"chi-square {pearson:.1f} on 1 df" in CountModel(formula).fit(table).notes[-1]
+    for right in (
+        CountModel("y ~ g", nu="~ g").fit(table),
+        CountModel("y ~ g", family="ZIP").fit(table),
+        fit,
+    ):
+        assert "share of zeros" not in " ".join(right.notes)
 
 
 def test_new_rows_may_spell_a_sex_as_the_fitted_ones_did(rows):

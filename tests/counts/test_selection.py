@@ -72,6 +72,23 @@ def test_fits_of_different_rows_are_not_compared(rows):
     ]
 
 
+def test_fits_of_the_same_rows_are_compared_whatever_their_index(rows, tmp_path):
+    some, model = rows[::2], CountModel("aec ~ dose", family="PO")
+    some.to_csv(tmp_path / "some.csv", index=False)
+    same = {"file": tmp_path / "some.csv", "renumbered": some.reset_index(drop=True), "whole": some.dropna()}
+
+    table = compare({name: model.fit(data) for name, data in ({"some": some} | same).items()})
+
+    assert table["difference"].tolist() == pytest.approx([0] * 4, abs=1e-6)
+
+
+def test_equal_counts_from_different_rows_are_not_compared():
+    table = pd.DataFrame({"y": [2, 2, 3, 5], "a": [None, 1, 2, 3], "b": [1, None, 2, 3]}, index=list("pqrs"))
+
+    with pytest.raises(InputError, match="different rows"):
+        compare({name: CountModel(f"y ~ {name}", family="PO").fit(table) for name in "ab"})
+
+
 def test_equal_levels_are_merged(rows):
     fit = CountModel("aec ~ sex + pcat(vaccine)").fit(rows)
 
