@@ -55,11 +55,14 @@ class Calls:
         """The bar in the median draw, as an ROR."""
         return float(np.exp(np.median(self.bar)))
 
+    @property
+    def eligible(self) -> NDArray[np.bool_]:
+        # An event with no data of its own only echoes the prior, and a control is null by definition.
+        return self.curves.informative & ~self.is_control
+
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
-        # An event with no data of its own only echoes the prior, and a control is null by definition.
-        eligible = self.curves.informative & ~self.is_control
-        return (self.log_ror > self.bar[..., None]) & eligible
+        return (self.log_ror > self.bar[..., None]) & self.eligible
 
     @cached_property
     def probability(self) -> Floats:
@@ -82,7 +85,7 @@ class Calls:
             bars = np.stack([self.null.bar(self._uniform, each) for each in range(len(positions))], axis=-1)
         else:
             bars = self.controls.bars_without_each(self.log_ror, self.rule)
-        held = influence(self.log_ror, positions, bars, self.signal, self.rule.probability)
+        held = influence(self.log_ror, positions, bars, self.eligible, self.signal, self.rule.probability)
         used = table.index[table["status"] == USED]
         table = table.join(
             held.set_axis(used).astype({"signals_without": "Int64", "signals_gained": "Int64"})

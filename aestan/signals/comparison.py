@@ -49,9 +49,9 @@ def compare_fits(fits: Mapping[str, "SignalFit"]) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        Best first. ``curve_dic`` is computed on the curves, with the nuisance parameters already
-        integrated out, so only its differences mean anything. ``unreliable`` counts events whose
-        leave-one-out value cannot be trusted (Pareto k above 0.7).
+        Best first. Each curve is known only up to a constant, so only differences in ``elpd_loo`` and
+        ``curve_dic`` mean anything: judge them by ``difference_se``, not ``elpd_se``. ``unreliable``
+        counts events whose leave-one-out value cannot be trusted (Pareto k above 0.7).
     """
     if not fits:
         raise InputError("There are no fits to compare.")

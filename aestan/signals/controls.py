@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, softmax
 
-from aestan.arrays import Floats, Ints
+from aestan.arrays import Bools, Floats, Ints
 from aestan.data.cohort import Cohort
 from aestan.data.terms import term_positions
 from aestan.errors import InputError, suggest
@@ -123,11 +123,11 @@ def _padded(values: Floats, old: tuple[float, float]) -> tuple[float, float]:
 
 
 def influence(
-    log_ror: NDArray[Any], positions: Ints, bars: Floats, signal: Any, cutoff: float
+    log_ror: NDArray[Any], positions: Ints, bars: Floats, eligible: Bools, signal: Bools, cutoff: float
 ) -> pd.DataFrame:
     """Describe each control's hold on the calls, given the ``bars`` (chain, draw, control) without it."""
     own = log_ror[..., positions]
-    others = np.delete(np.arange(log_ror.shape[2]), positions)
+    others = np.flatnonzero(eligible)
     # Only events that pass the lowest of the bars can be signals under any of them.
     others = others[(log_ror > bars.min(axis=2, keepdims=True)).mean(axis=(0, 1))[others] > cutoff]
     candidates = log_ror[..., others]

@@ -23,6 +23,7 @@ from aestan.signals.calls import Calls
 from aestan.signals.comparison import compare_fits
 from aestan.signals.curves import Curves
 from aestan.signals.enrichment import enrichment_table
+from aestan.signals.likelihood import outlier_warnings
 from aestan.signals.mixture import Mixture
 from aestan.signals.page import signal_page
 from aestan.signals.priors import IndependentPrior
@@ -118,8 +119,8 @@ class SignalFit(Fit):
 
     @property
     def warnings(self) -> list[str]:
-        """Sentences on negative controls that may be hiding signals."""
-        return control_warnings(self)
+        """Sentences on covariates that may be making signals, and negative controls that may be hiding them."""
+        return [*outlier_warnings(self.cohort), *control_warnings(self)]
 
     def cases(self, event: str | None = None) -> pd.DataFrame:
         """Return the target reports behind an event or, by default, behind every signal."""

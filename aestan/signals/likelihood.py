@@ -21,6 +21,8 @@ MOST_COEFFICIENTS = 100
 _RESOLUTION = 0.05
 _SLOPE_PRECISION = 1 / 2.5**2
 _SMALL_STRATUM = 20
+# In widths of the middle 80% of the reports: about 25 SDs of a normal covariate.
+_FARTHEST = 10
 
 
 def trace_curves(cohort: Cohort, kind: CurveKind, nuisance_precision: float, limit: float) -> Curves:
@@ -63,6 +65,24 @@ def check_cohort(cohort: Cohort) -> None:
 def unmatched_reports(cohort: Cohort) -> int:
     """Return the reports in strata that hold only one side, which conditioning leaves without influence."""
     return int(cohort.cells["reports"][~_comparable(cohort.cells)].sum())
+
+
+def outlier_warnings(cohort: Cohort) -> list[str]:
+    """Name each continuous covariate with values so far out that they may flatten its slope."""
+    warnings = []
+    for name in cohort.continuous:
+        values = cohort.cells[name].to_numpy(float)
+        low, median, high = np.quantile(
+            values, [0.1, 0.5, 0.9], weights=cohort.cells["reports"].to_numpy(), method="inverted_cdf"
+        )
+        farthest = values[np.abs(values - median).argmax()]
+        if 0 < _FARTHEST * (high - low) < abs(farthest - median):
+            warnings.append(
+                f"The covariate {name} reaches {farthest:g}, though most reports lie from {low:g} to {high:g}. Such "
+                "values can set its slope, leave the other reports unadjusted, and so make false signals. Blank "
+                "any code for a missing value; otherwise limit the covariate, take its logarithm, or band it."
+            )
+    return warnings
 
 
 def paper_regression(cohort: Cohort, precision: float) -> RegressionLikelihood:

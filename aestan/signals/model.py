@@ -108,7 +108,9 @@ class SignalModel:
             self.check_controls(cohort, curves)
             if isinstance(self.prior, IndependentPrior):
                 programs = []
-                drawn, diagnostics = posterior.sample_independent(curves, self.prior, sampler, seed)
+                drawn, diagnostics = posterior.sample_independent(
+                    curves, cohort.events, self.prior, sampler, seed
+                )
             elif method == "joint":
                 regression = paper_regression(cohort, self.nuisance_precision)
                 programs = [posterior.JOINT]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.report import Page, format_number
-from aestan.signals.classical import RULES
+from aestan.signals.classical import RULES, classical_flags
 
 if TYPE_CHECKING:
     from aestan.signals.fit import SignalFit
@@ -40,8 +40,13 @@ def signal_page(fit: "SignalFit") -> Page:
     if fit.cohort.case_series is not None:
         ids = (fit.cases(event)["report_id"].head(_IDS_SHOWN) for event in signals["event"])
         signals = signals.assign(reports=[", ".join(each) for each in ids])
-    methods = table["flagged_by"].map(lambda names: len(names.split(", ")) if names else 0)
-    table["disputed"] = table["signal"] != (methods > len(RULES) / 2)
+    flags = classical_flags(table, table["n_target"])
+    if not fit.cohort.factors:
+        # Without strata it is the crude ROR, which would vote twice.
+        del flags["MH ROR"]
+    table["disputed"] = flags.ne(table["signal"], axis=0).mean(axis=1) > 0.5
+    # The events that the rule's median is taken over.
+    informed = fit.log_ror[..., fit.curves.informative] if fit.curves.informative.any() else fit.log_ror
     context = {
         "fit": fit,
         "cohort": fit.cohort,
@@ -52,7 +57,7 @@ def signal_page(fit: "SignalFit") -> Page:
         "borderline": table[
             abs(table["prob_signal"] - fit.model.rule.probability) < 2 * table["prob_signal_mcse"]
         ],
-        "median_ror": float(np.exp(np.median(fit.log_ror, axis=2).mean())),
+        "median_ror": float(np.exp(np.median(informed, axis=2).mean())),
         "case_columns": {name: header for name, header in _CASE_COLUMNS.items() if name in signals},
         "controls": as_ratios(fit.controls()) if fit.calls.controls else None,
         "classical_rules": RULES,

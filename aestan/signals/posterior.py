@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from aestan.arrays import Floats
+from aestan.data.text import listed
 from aestan.engine import (
     Diagnostics,
     Draws,
@@ -21,7 +23,7 @@ from aestan.engine import (
 from aestan.errors import InputError
 from aestan.signals import representatives
 from aestan.signals.curves import LIMIT, Curves
-from aestan.signals.grid import STEP, Grid, Projection, normal_density
+from aestan.signals.grid import FLOOR, STEP, Grid, Projection, normal_density
 from aestan.signals.mixture import Mixture
 from aestan.signals.priors import IndependentPrior, MixturePrior
 from aestan.signals.regression import RegressionLikelihood
@@ -33,6 +35,8 @@ FAST, JOINT = Program("dpm"), Program("dpm_joint")
 _DIVERGENT_SHARE = 0.01
 _THINNED_ABOVE = 12_000_000
 _MOST_DRAWN_VALUES = 500_000_000
+# Below this marginal likelihood the floors under curve and prior, not their product, would decide the draws.
+_LEAST_MARGINAL = 1e6 * FLOOR
 
 
 @dataclass(frozen=True)
@@ -150,12 +154,18 @@ def sample_joint(
 
 
 def sample_independent(
-    curves: Curves, prior: IndependentPrior, sampler: Sampler, seed: int
+    curves: Curves, events: pd.Index, prior: IndependentPrior, sampler: Sampler, seed: int
 ) -> tuple[Posterior, Diagnostics]:
     """Draw each event from its own one-dimensional posterior. No compiler is needed."""
     _check_size(curves, sampler)
     projection = project(curves, prior)
-    density = np.tile(normal_density(projection.grid.nodes, 0, prior.sd), (sampler.chains * sampler.draws, 1))
+    density = normal_density(projection.grid.nodes, 0, prior.sd)
+    if (ruled_out := projection.weights @ density < _LEAST_MARGINAL).any():
+        raise InputError(
+            f"A prior of precision {prior.precision:g} all but rules out the data of "
+            f"{listed(events[ruled_out])}. Choose a lower precision."
+        )
+    density = np.tile(density, (sampler.chains * sampler.draws, 1))
     log_ror = projection.draw(density, np.random.default_rng(seed)).reshape(sampler.chains, sampler.draws, -1)
     diagnostics = Diagnostics("independent draws from each event's posterior")
     return Posterior(Watched("the log RORs", log_ror)), diagnostics

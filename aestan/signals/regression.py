@@ -80,6 +80,9 @@ class RegressionLikelihood:
         rough[: self.intercepts] = np.where(one + other > 0, np.log(odds), 0)
         return rough
 
+    @np.errstate(
+        over="ignore", invalid="ignore"
+    )  # an event that overflows never settles, and is refused below
     def _integrate(
         self, counts: Floats, reports: Floats, unused: Floats, log_ror: Floats, coefficients: Floats
     ) -> tuple[Floats, Floats]:
@@ -107,7 +110,10 @@ class RegressionLikelihood:
             active = active[~((change < _TOLERANCE) | ((gradient * step).sum(axis=0) < 1e-12))]
             if not len(active):
                 return coefficients, values
-        raise InputError("The covariates are too nearly collinear to adjust for. Leave one of them out.")
+        raise InputError(
+            "The covariates cannot be adjusted for. Either a continuous one has extreme values, such as a code "
+            "of 999 for missing, or they are nearly collinear. Blank or band those values, or leave one out."
+        )
 
 
 def _solve(matrices: Floats, vectors: Floats) -> tuple[Floats, Floats]:

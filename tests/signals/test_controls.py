@@ -65,6 +65,16 @@ def test_one_bad_control_is_named(doubled):
     assert not doubled.warnings
 
 
+def test_events_with_no_data_are_not_signals_once_a_control_is_left_out():
+    cohort = two_groups([(10, 4000)] * 11 + [(20, 4000)] + [(0, 0)] * 5, 50_000, 50_000)
+    model = SignalModel([f"e{number}" for number in range(12)], prior=IndependentPrior())
+
+    fit = model.fit(cohort, seed=1)
+
+    assert (fit.controls().signals_without == 0).all()
+    assert not fit.warnings
+
+
 def test_controls_too_rare_to_be_of_use_are_pointed_out():
     cohort = two_groups([(400, 40)] + [(2, 1), (3, 0), (1, 2)] * 5, 9000, 9000)
     model = SignalModel([f"e{j}" for j in range(1, 16)], prior=IndependentPrior())

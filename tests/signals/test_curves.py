@@ -10,7 +10,7 @@ from signal_data import by_event, stratified, two_groups
 
 from aestan import Cohort, IndependentPrior, InputError, Sampler, SignalModel
 from aestan.signals.grid import Grid, Projection, normal_density
-from aestan.signals.likelihood import trace_curves
+from aestan.signals.likelihood import outlier_warnings, trace_curves
 
 
 def curve(cohort, points, kind="conditional"):
@@ -125,6 +125,33 @@ def test_complete_confounding_is_refused(model, column):
 
     with pytest.raises(InputError, match="completely confounded"):
         model.fit(Cohort.from_arrays(["e0"], cells, [[30, 3]]), seed=1)
+
+
+@pytest.mark.parametrize("code", [9999, -999])
+def test_a_code_for_missing_among_numbers_is_named(code):
+    cells, happened = confounded_by_age()
+    cells.loc[:999, "age"] = code
+
+    fit = SignalModel(prior=IndependentPrior()).fit(Cohort.from_arrays(["e0"], cells, happened[None]), seed=1)
+
+    (warning,) = fit.warnings
+    assert f"age reaches {code}, though most reports lie from 2" in warning
+
+
+def test_ordinary_numbers_and_rare_indicators_are_no_outliers():
+    cells, happened = confounded_by_age()
+    cells["rare"] = (cells.index < 100).astype(float)
+
+    assert outlier_warnings(Cohort.from_arrays(["e0"], cells, happened[None])) == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_extreme_value_that_stops_the_regression_is_given_as_a_cause():
+    cells, happened = confounded_by_age()
+    cells.loc[happened.argmax(), "age"] = 9999
+
+    with pytest.raises(InputError, match="extreme values"):
+        trace_curves(Cohort.from_arrays(["e0"], cells, happened[None]), "conditional", 0.01, 20)
 
 
 def test_a_number_with_tiny_strata_is_refused():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import softmax
-from signal_data import SIDES, by_event, two_groups
+from signal_data import SIDES, by_event, stratified, two_groups
 
 import aestan
 from aestan import IndependentPrior, InputError, Sampler, SignalModel
@@ -43,6 +43,30 @@ def test_independent_prior_matches_quadrature():
         expected_dic += 2 * (np.interp(mean, points, log_likelihood) - posterior @ log_likelihood)
 
     assert compare_fits({"vague": fit}).effective_parameters.item() == pytest.approx(expected_dic, abs=0.1)
+
+
+def test_a_prior_that_rules_out_the_data_is_refused():
+    cohort = two_groups([(50, 50), (5000, 100)], 50_000, 50_000)
+
+    with pytest.raises(InputError, match="precision 100 all but rules out the data of e1"):
+        SignalModel(prior=IndependentPrior(100)).fit(cohort, seed=1)
+
+
+def test_the_report_claims_no_ceiling_that_strata_break(tmp_path):
+    cohort = stratified([(30, 100, 10, 1000), (0, 100_000, 0, 100)])
+    fit = SignalModel(prior=IndependentPrior()).fit(cohort, seed=1)
+
+    assert 2 ** fit.summary().ic.item() > 5 * (cohort.n_target + cohort.n_comparator) / cohort.n_target
+    assert "cannot much exceed" not in fit.report(tmp_path / "report.html").read_text()
+
+
+def test_without_strata_the_odds_ratio_votes_once():
+    # The PRR and the ROR flag the first event; IC and EBGM, with so large a target, do not.
+    cohort = two_groups([(300, 14)], 90_000, 10_000)
+    fit = SignalModel(prior=IndependentPrior(), rule=aestan.SignalRule(ror=10)).fit(cohort, seed=1)
+
+    (row,) = fit.page().context["events"].itertuples()
+    assert (row.flagged_by, row.signal, row.disputed) == ("PRR, ROR, MH ROR", False, False)
 
 
 def test_only_fits_of_the_same_curves_are_compared():
