@@ -34,10 +34,13 @@ def counts(
     files: _Files,
     mu: Annotated[str, option('The counts and the formula for mu: "aec ~ age + sex".', "FORMULA")],
     sigma: Annotated[str, option("The formula for sigma.", "FORMULA")] = "~ 1",
-    nu: Annotated[str, option("The formula for nu.", "FORMULA")] = "~ 1",
+    nu: Annotated[
+        str | None,
+        option("The formula for nu. By default ~ 1 or, with no --family, what zeros need.", "FORMULA"),
+    ] = None,
     family: Annotated[
-        str, option("A gamlss name, such as ZANBI, ZAPIG, NBI, PO or ZTNBI.", "NAME")
-    ] = "ZANBI",
+        str | None, option("A gamlss name, such as ZAPIG, NBI, PO or ZTNBI. By default ZANBI.", "NAME")
+    ] = None,
     method: Annotated[str | None, option("By default ml, or nuts with random intercepts.", "ml|nuts")] = None,
     weights: Annotated[str | None, option("Frequency weights.", "COLUMN")] = None,
     reference: Annotated[
@@ -60,7 +63,9 @@ def counts(
     """Model counts, such as the number of events in a report."""
     from aestan.counts import CountModel
 
-    model = CountModel(mu, sigma, nu, family, weights, dict(map(_reference_level, reference or ())))
+    model = CountModel(
+        mu, sigma, nu or "", family or "", weights, dict(map(_reference_level, reference or ()))
+    )
     nuts = model.uses_nuts(method)
     for flag, given, needs, met in (
         ("--draws", draws is not None, "--method nuts", nuts),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, expit, ndtr
+from scipy.special import chdtrc, ndtr
 
 from aestan.arrays import Floats
 from aestan.counts.description import quantiles
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from aestan.counts.fit import CountFit
 
 _MOST_BARS = 50
-# With fewer zeros, or fewer other counts, the score statistic is far from chi-square.
-_ENOUGH_TO_TEST = 10
 _CAUTION_BELOW = 0.01
 _DRAWS_TO_COMPARE = 10
 _PROBABILITIES_TO_REPLICATE = 10_000_000
@@ -85,38 +83,6 @@ def _cameron_trivedi(problem: Problem, coefficients: Floats) -> tuple[Any, ...]:
             weight @ (excess - slope * mean) ** 2 / (weight.sum() - 1) / (weight @ mean**2)
         )
     return "Cameron-Trivedi", "PO", slope, statistic, ndtr(-statistic)
-
-
-def hurdle_cautions(problem: Problem, coefficients: Floats) -> list[str]:
-    """Say so if the zeros follow mu's terms, which under a hurdle cannot explain them.
-
-    This is the score test for adding mu's fixed columns and offset to the formula of zero's probability.
-    """
-    cells, design, weight = problem.cells, problem.design, problem.weight
-    zeros = np.bincount(cells.pattern, cells.weight * (cells.y == 0))
-    if problem.family.zero != Zero.ADJUSTED or min(zeros.sum(), (weight - zeros).sum()) < _ENOUGH_TO_TEST:
-        return []
-    chance = expit(design.predictors(coefficients)[-1]).clip(1e-12, 1 - 1e-12)
-    spread = np.sqrt(weight * chance * (1 - chance))
-    residual = (zeros - weight * chance) / spread
-
-    def explained(columns: Floats) -> tuple[float, int]:
-        scaled = columns * spread[:, None]
-        scaled /= np.linalg.norm(scaled, axis=0).clip(min=1e-300)
-        slopes, _, rank, _ = np.linalg.lstsq(scaled, residual)
-        return float(np.sum((scaled @ slopes) ** 2)), int(rank)
-
-    own = design.X[:, design.blocks[-1]]
-    of_mu = design.X[:, problem.fixed[problem.fixed < design.widths[0]]]
-    statistic, df = np.subtract(explained(np.column_stack([own, of_mu, design.offsets[0]])), explained(own))
-    if not df or chdtrc(df, max(statistic, 0)) > _CAUTION_BELOW:
-        return []
-    zero = problem.family.names[-1]
-    return [
-        f"The share of zeros varies with terms of mu that the formula for {zero} lacks (score test, "
-        f"chi-square {statistic:,.1f} on {df:.0f} df). In {problem.family.name} only {zero} explains zeros, so "
-        f"expected counts and their ratios may be far off. Give {zero} those terms, or use a family such as NBI."
-    ]
 
 
 def prior_cautions(fit: CountFit) -> list[str]:

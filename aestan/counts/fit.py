@@ -13,6 +13,7 @@ import pandas as pd
 from aestan.counts import checks, coefficients, description, effects, outputs, plots, prediction
 from aestan.counts.distribution import moment_table
 from aestan.counts.estimates import Estimates
+from aestan.counts.hurdle import hurdle_cautions
 from aestan.counts.observations import CountData, Observations
 from aestan.counts.problem import Problem
 from aestan.counts.program import Task, ask
@@ -105,7 +106,7 @@ class CountFit(Fit):
     @cached_property
     def cautions(self) -> tuple[str, ...]:
         """Sentences on any boundary, separation, collinearity, unexplained zeros or overruling prior."""
-        zeros = checks.hurdle_cautions(self.problem, self.estimates.centre)
+        zeros = hurdle_cautions(self.problem, self.estimates.centre)
         return (*coefficients.cautions(self), *zeros, *checks.prior_cautions(self))
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from aestan.counts import merging, selection
 from aestan.counts.families import Family, find_family
 from aestan.counts.fit import CountFit
 from aestan.counts.formula import Formula, parse_formula, special_of
+from aestan.counts.hurdle import settle_zeros
 from aestan.counts.maximum import maximise, optimising_data
 from aestan.counts.observations import CountData, Observations, observe
 from aestan.counts.posterior import Whitened, default_sampler, sample_posterior
@@ -38,9 +39,10 @@ class CountModel:
     mu : str
         The column of counts and the formula for mu, such as ``"aec ~ age + sex"``.
     sigma, nu : str
-        Formulas for the family's other parameters, such as ``"~ serious"``.
+        Formulas for the family's other parameters, such as ``"~ serious"``. By default, constants.
     family : str
-        A name in `aestan.counts.FAMILIES`.
+        A name in `aestan.counts.FAMILIES`. By default ZANBI; and if ``nu`` is not given either, a fit gives it
+        the terms of mu where the share of zeros varies with them.
     weights : str, optional
         A column of frequency weights: how many observations each row stands for.
     reference : mapping, optional
@@ -53,16 +55,22 @@ class CountModel:
 
     mu: str
     sigma: str = _CONSTANT
-    nu: str = _CONSTANT
-    family: str = "ZANBI"
+    nu: str = ""
+    family: str = ""
     weights: str | None = None
     reference: Mapping[str, Any] = field(default_factory=dict)
     sampler: Sampler | None = None
     merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    may_extend_nu: bool = field(default=False, repr=False, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
+        if not (self.family or self.nu):
+            object.__setattr__(self, "may_extend_nu", True)
+        object.__setattr__(self, "family", self.family or "ZANBI")
+        for name in ("sigma", "nu"):
+            object.__setattr__(self, name, getattr(self, name) or _CONSTANT)
         for name in ("mu", "sigma", "nu"):
-            if not isinstance(text := getattr(self, name), str) and (name == "mu" or text is not None):
+            if not isinstance(text := getattr(self, name), str):
                 raise InputError(f"{name} must be a formula in quotes, got {text!r}.")
         if not isinstance(self.sampler, Sampler | None):
             raise InputError(f"sampler must be an aestan.Sampler, got {self.sampler!r}.")
@@ -71,7 +79,6 @@ class CountModel:
         object.__setattr__(self, "reference", reference)
         response = self.response
         for name in ("sigma", "nu"):
-            object.__setattr__(self, name, getattr(self, name) or _CONSTANT)
             formula = parse_formula(getattr(self, name))
             if formula.response is not None and formula.response.label != response:
                 raise InputError(f"The formula for {name} takes no left-hand side: write it as '~ x'.")
@@ -147,8 +154,8 @@ class CountModel:
         """
         nuts, seed = self.uses_nuts(method), resolve_seed(seed)
         with single_threaded():
-            observations = self.observe(data)
-            model, comparisons = merging.merge_levels(self, observations)
+            model, observations = settle_zeros(self, self.observe(data))
+            model, comparisons = merging.merge_levels(model, observations)
             problem = model.problem(observations)
             if nuts:
                 return CountFit(model, problem, *sample_posterior(model, problem, seed), comparisons)
@@ -179,7 +186,8 @@ class CountModel:
         keep : iterable of str
             Terms that stay in, as intercepts and offsets always do.
         """
-        return selection.select(self, self.observe(data), direction, criterion, parameters, keep, seed)
+        model, rows = settle_zeros(self, self.observe(data))
+        return selection.select(model, rows, direction, criterion, parameters, keep, seed)
 
     def rank_families(
         self, data: CountData | Observations, families: Iterable[str] | None = None, criterion: str = "aic"
@@ -194,7 +202,7 @@ class CountModel:
             By default all but the zero-truncated forms.
         criterion : {"aic", "bic"}
         """
-        return selection.rank_families(self, self.observe(data), families, criterion)
+        return selection.rank_families(*settle_zeros(self, self.observe(data)), families, criterion)
 
     def export_stan(self, data: CountData, folder: StrPath, method: str | None = None) -> Path:
         """Write the Stan program, its data and ``run.sh``, and return the path of ``run.sh``.
@@ -205,8 +213,8 @@ class CountModel:
         from aestan.counts.pilot import sampling_data, stan_order
 
         with single_threaded():
-            observations = self.observe(data)
-            problem = merging.merge_levels(self, observations)[0].problem(observations)
+            model, observations = settle_zeros(self, self.observe(data))
+            problem = merging.merge_levels(model, observations)[0].problem(observations)
             labels = pd.DataFrame(problem.labels)
             if self.uses_nuts(method):
                 script = export(PROGRAM, sampling_data(problem), folder, self.nuts.arguments())
@@ -242,7 +250,8 @@ class CountModel:
         texts = {"sigma": _CONSTANT, "nu": _CONSTANT} | {name: str(each) for name, each in formulas.items()}
         used = {name for formula in formulas.values() for name in formula.columns}
         reference = {name: level for name, level in self.reference.items() if name in used}
-        return replace(self, family=family or self.family, reference=reference, **texts)  # type: ignore[arg-type]
+        changes: dict[str, Any] = {"family": family or self.family, "reference": reference, **texts}
+        return replace(self, may_extend_nu=False, **changes)
 
     def without(self, function: str) -> Self:
         """Return the model without its ``random``, ``pb``, ``pcat`` or ``offset`` terms."""
@@ -255,7 +264,7 @@ class CountModel:
 
     def settings(self) -> dict[str, Any]:
         """Return the model as plain data, for `from_settings`."""
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "may_extend_nu"}
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:

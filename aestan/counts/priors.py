@@ -14,6 +14,7 @@ _LEVEL_SD = {"location": 5.0, "dispersion": 3.0, "shape": 3.0, "zero": 3.0}
 _EFFECT_SD = 2.5
 _NO_INTERCEPT_SD = 10.0
 SCALE_SD = 1.0
+_NEARLY_REPEATS = 0.1
 
 PRIORS = (
     f"mean linear predictor, offset included ~ Normal(0, {_LEVEL_SD['location']:g}) for mu, "
@@ -42,7 +43,7 @@ def _block(problem: Problem, p: int) -> tuple[Floats, Floats]:
     # Years of 2020 and 2021 mark a group only where an intercept takes up their origin.
     indicator = two_valued & (has_intercept | (low == 0) | (low == high))
     margins = _margins([reads[problem.labels[i].term] for i in own], indicator, has_intercept)
-    to_net, spreads = _net_of(X * np.sqrt(share)[:, None], margins)
+    to_net, spreads = _net_of(X * np.sqrt(share)[:, None], margins, indicator)
     units = np.where(two_valued & (high > low), high - low, spreads)
     sds, mean = np.full(len(own), _EFFECT_SD if has_intercept else _NO_INTERCEPT_SD), np.zeros(len(own))
     if has_intercept:
@@ -66,12 +67,21 @@ def _margins(reads: list[set[str]], indicator: Bools, has_intercept: bool) -> di
     return margins
 
 
-def _net_of(X: Floats, margins: dict[int, list[int]]) -> tuple[Floats, Floats]:
+def _net_of(X: Floats, margins: dict[int, list[int]], indicator: Bools) -> tuple[Floats, Floats]:
     """Regress each column on its margins. Return the map to the residuals' coefficients, and their lengths."""
     net: Any = np.linalg.qr(X, mode="r")
     to_net, lengths = np.eye(X.shape[1]), np.ones(X.shape[1])
-    for j, others in margins.items():
-        to_net[others, j] = np.linalg.lstsq(net[:, others] / lengths[others], net[:, j])[0] / lengths[others]
-        net[:, j] -= net[:, others] @ to_net[others, j]
-        lengths[j] = np.linalg.norm(net[:, j])
+
+    def regress(j: int, others: list[int]) -> tuple[list[int], Floats, float]:
+        slopes = np.linalg.lstsq(net[:, others] / lengths[others], net[:, j])[0] / lengths[others]
+        return others, slopes, float(np.linalg.norm(net[:, j] - net[:, others] @ slopes))
+
+    for done, j in enumerate(margins):
+        chosen = regress(j, margins[j])
+        # A product or power that is a column of the table shows only by all but repeating earlier columns.
+        if not indicator[j] and (on_all := regress(j, list(margins)[:done]))[2] < _NEARLY_REPEATS * chosen[2]:
+            chosen = on_all
+        others, slopes, lengths[j] = chosen
+        to_net[others, j] = slopes
+        net[:, j] -= net[:, others] @ slopes
     return to_net, lengths

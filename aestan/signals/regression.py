@@ -80,9 +80,8 @@ class RegressionLikelihood:
         rough[: self.intercepts] = np.where(one + other > 0, np.log(odds), 0)
         return rough
 
-    @np.errstate(
-        over="ignore", invalid="ignore"
-    )  # an event that overflows never settles, and is refused below
+    # An event that overflows never settles, and is refused below.
+    @np.errstate(over="ignore", invalid="ignore")
     def _integrate(
         self, counts: Floats, reports: Floats, unused: Floats, log_ror: Floats, coefficients: Floats
     ) -> tuple[Floats, Floats]:

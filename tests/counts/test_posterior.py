@@ -38,13 +38,22 @@ def test_the_truth_is_recovered(family):
 
 @pytest.mark.parametrize(
     "right",
-    ["year * sex", "year + I(year^2)", "0 + year + sex", "sex / year", "0 + sex + I(2020 + (year > 2019))"],
+    [
+        "year * sex",
+        "year + I(year^2)",
+        "0 + year + sex",
+        "sex / year",
+        "0 + sex + I(2020 + (year > 2019))",
+        "product + year + sex",
+        "square + year",
+    ],
 )
 def test_the_priors_are_weak_whatever_a_covariates_origin(right):
     random = np.random.default_rng(2)
     rows = pd.DataFrame({"year": random.integers(2015, 2024, 1500), "sex": random.choice(["F", "M"], 1500)})
     since = rows["year"] - 2019
     rows["y"] = random.poisson(np.exp(1 + 0.1 * since * (rows["sex"] == "M") - 0.02 * since**2))
+    rows = rows.assign(product=rows["year"] * (rows["sex"] == "M"), square=rows["year"] ** 2)
     model = CountModel(f"y ~ {right}", family="PO")
 
     sampled, maximum = model.fit(rows, "nuts", seed=1).summary(), model.fit(rows).summary()
@@ -53,16 +62,14 @@ def test_the_priors_are_weak_whatever_a_covariates_origin(right):
     assert sampled["se"].tolist() == pytest.approx(maximum["se"].tolist(), rel=0.1)
 
 
-def test_priors_that_overrule_the_data_are_named():
-    random = np.random.default_rng(2)
-    rows = pd.DataFrame({"year": random.integers(2015, 2024, 2000), "male": random.integers(0, 2, 2000)})
-    rows["y"] = random.poisson(np.exp(1 + 0.1 * (rows["year"] - 2019) * rows["male"]))
-    rows["product"] = rows["year"] * rows["male"]
+def test_priors_that_overrule_the_data_are_named(monkeypatch):
+    rows = pd.DataFrame({"x": np.linspace(0, 1, 500)})
+    rows["y"] = np.random.default_rng(2).poisson(np.exp(1 + rows["x"]))
+    model = CountModel("y ~ x", family="PO")
 
-    pinned, free = (
-        CountModel(f"y ~ year + male + {term}", family="PO").fit(rows, "nuts", seed=1)
-        for term in ("product", "year:male")
-    )
+    free = model.fit(rows, "nuts", seed=1)
+    monkeypatch.setattr("aestan.counts.priors._EFFECT_SD", 0.001)
+    pinned = model.fit(rows, "nuts", seed=1)
 
     assert pinned.notes[0].startswith("The priors overrule the data")
     assert free.notes == []

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
+import aestan
 from aestan import InputError, load
 from aestan.counts import (
     CountDistribution,
@@ -210,13 +211,44 @@ def test_zeros_that_a_hurdle_leaves_unexplained_are_named(fit):
     pearson = stats.chi2_contingency(pd.crosstab(table["g"], table["y"] == 0), correction=False).statistic
 
     for formula in ("y ~ g", "y ~ offset(log(days))"):
-        assert f"chi-square {pearson:.1f} on 1 df" in CountModel(formula).fit(table).notes[-1]
+        assert f"chi-square {pearson:.1f} on 1 df" in CountModel(formula, family="ZANBI").fit(table).notes[-1]
     for right in (
         CountModel("y ~ g", nu="~ g").fit(table),
         CountModel("y ~ g", family="ZIP").fit(table),
         fit,
     ):
         assert "share of zeros" not in " ".join(right.notes)
+
+
+@pytest.fixture
+def with_zeros():
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "days": np.tile([1, 2], 1000)})
+    mean = 0.3 * table["days"] * np.where(table["g"] == "b", 3, 1)
+    return table.assign(y=np.random.default_rng(1).negative_binomial(2, 2 / (2 + mean)))
+
+
+@pytest.mark.parametrize(
+    ("mu", "nu"),
+    [("y ~ g", "~ g"), ("y ~ g + offset(log(days))", "~ g + I(log(days))"), ("y ~ pcat(g)", "~ C(g)")],
+)
+def test_the_default_model_lets_zeros_follow_the_terms(with_zeros, tmp_path, mu, nu):
+    means = with_zeros.groupby("g")["y"].mean()
+
+    fit = aestan.load(CountModel(mu).fit(with_zeros).save(tmp_path / "fit.nc"))
+
+    assert fit.model.nu == nu
+    assert fit.ratio("g")["ratio"].item() == pytest.approx(means["b"] / means["a"], rel=0.01)
+    assert [note for note in fit.notes if "share of zeros" in note] == fit.notes[:1]
+    assert fit.notes[0].endswith("so nu was given them too.")
+
+
+def test_nu_stays_constant_if_it_or_the_family_is_named_or_the_zeros_do_not_vary(with_zeros):
+    shuffled = with_zeros.assign(y=np.random.default_rng(1).permutation(with_zeros["y"]))
+
+    assert CountModel("y ~ g").fit(shuffled).model.nu == "~ 1"
+    assert CountModel("y ~ g", nu="~ 1").fit(with_zeros).model.nu == "~ 1"
+    assert CountModel("y ~ g", family="ZANBI").fit(with_zeros).model.nu == "~ 1"
+    assert CountModel("y ~ g").select(with_zeros).model.nu == "~ g"
 
 
 def test_new_rows_may_spell_a_sex_as_the_fitted_ones_did(rows):
