@@ -63,5 +63,5 @@ def parse_number(flag: str, text: str) -> float:
         raise InputError(f"{flag} needs a number, got {text!r}.") from None
 
 
-def parse_age_bands(text: str | None) -> list[float]:
-    return [parse_number("--age-bands", age) for age in split_commas(text)]
+def parse_age_bands(text: str | None) -> list[float] | None:
+    return [parse_number("--age-bands", age) for age in split_commas(text)] or None

@@ -34,7 +34,6 @@ def screen(
     """Compute PRR, ROR, IC and EBGM for every product and event."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from aestan.data.strata import AGE_BANDS
     from aestan.signals import screening
 
     if workers > 1 and not model:
@@ -45,7 +44,7 @@ def screen(
         fit = screening.screen(
             reports,
             adjust=split_commas(adjust),
-            age_bands=parse_age_bands(age_bands) or AGE_BANDS,
+            age_bands=parse_age_bands(age_bands),
             products=product,
             min_reports=min_reports,
             model=model,

@@ -91,7 +91,7 @@ def signals(
         serious=serious,
         adjust=split_commas(adjust),
         continuous=split_commas(continuous),
-        age_bands=parse_age_bands(age_bands) or None,
+        age_bands=parse_age_bands(age_bands),
         min_reports=min_reports,
         paper=paper,
     )

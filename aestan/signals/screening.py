@@ -33,7 +33,7 @@ def screen(
     reports: Reports | Source,
     *,
     adjust: str | Iterable[str] | None = (),
-    age_bands: Sequence[float] = AGE_BANDS,
+    age_bands: Sequence[float] | None = AGE_BANDS,
     products: str | Iterable[str] | None = None,
     min_reports: int = 1,
     prior: GammaMixture | None = None,
@@ -75,6 +75,7 @@ def screen(
     if not isinstance(prior, GammaMixture | None):
         raise InputError(f"prior must be a GammaMixture, got {prior!r}.")
     seed = resolve_seed(seed) if model else None
+    age_bands = AGE_BANDS if age_bands is None else age_bands
     least = event_filter(min_reports, paper=False)
     adjust = covariate_names(Table(reports.table, "The table of reports"), adjust)
     sizes = pd.Series(reports.product_matrix.sum(axis=0), reports.products, dtype="int64")
