@@ -48,7 +48,7 @@ def clean_grid(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
     headers = _repeated_headers(frame, grid, name) & ~empty
     total = _total(frame, ~empty & ~headers)
     notes = [
-        f"skipped {counted(rows.sum(), kind)} ({grid.unit} {listed(frame.index[rows], 5)})"
+        f"skipped {counted(int(rows.sum()), kind)} ({grid.unit} {listed(frame.index[rows], 5)})"
         for kind, rows in (("empty row", empty), ("repeated header", headers), ("total row", total))
         if rows.any()
     ]
