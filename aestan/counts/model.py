@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import NoneType
 from typing import Any, Self
 
 import pandas as pd
@@ -24,7 +25,7 @@ from aestan.counts.program import PROGRAM
 from aestan.counts.search import optimiser_options
 from aestan.counts.values import level_text
 from aestan.engine import Sampler, export, resolve_seed, single_threaded
-from aestan.errors import InputError, suggest
+from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath, write_csv
 
 _CONSTANT = "~ 1"
@@ -72,8 +73,7 @@ class CountModel:
         for name in ("mu", "sigma", "nu"):
             if not isinstance(text := getattr(self, name), str):
                 raise InputError(f"{name} must be a formula in quotes, got {text!r}.")
-        if not isinstance(self.sampler, Sampler | None):
-            raise InputError(f"sampler must be an aestan.Sampler, got {self.sampler!r}.")
+        require_type("sampler", self.sampler, Sampler, NoneType)
         object.__setattr__(self, "family", self.distribution.name)
         reference = {column: level_text(level) for column, level in dict(self.reference or {}).items()}
         object.__setattr__(self, "reference", reference)

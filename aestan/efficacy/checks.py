@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from aestan.errors import InputError
-
-T = TypeVar("T")
 
 _LOWEST_EFFICACY = -1000
 _CONTROL = re.compile(
@@ -80,10 +78,3 @@ def _control_first(first: str, second: str) -> bool:
     if _CONTROL.search(second):
         return False
     return bool(_CONTROL.search(first) or (_VACCINE.search(second) and not _VACCINE.search(first)))
-
-
-def instance(name: str, value: Any, kind: type[T]) -> T:
-    """Return a value of the wanted class."""
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be of type {kind.__name__}, got {value!r}.")
-    return value

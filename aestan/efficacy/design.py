@@ -23,7 +23,7 @@ from aestan.efficacy.interim import Interim, decide
 from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.sizing import TrialSize, find_size
 from aestan.efficacy.trial import allocation
-from aestan.errors import InputError
+from aestan.errors import InputError, require_type
 
 if TYPE_CHECKING:
     from aestan.efficacy.design_fit import DesignFit
@@ -70,6 +70,7 @@ class SequentialDesign:
     futility_looks: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
+        require_type("prior", self.prior, EfficacyPrior)
         looks = checked_looks(self.looks)
         alpha = DEFAULT_ALPHA if self.alpha is None and self.thresholds is None else self.alpha
         cleaned = {
@@ -77,7 +78,6 @@ class SequentialDesign:
             "thresholds": checked_thresholds(self.thresholds, len(looks), alpha is not None),
             "ratio": allocation("the allocation ratio", self.ratio),
             "null_ve": checks.efficacy("the null efficacy", self.null_ve),
-            "prior": checks.instance("prior", self.prior, EfficacyPrior),
             "alpha": None if alpha is None else checks.probability("alpha", alpha),
             "futility_looks": checked_futility_looks(self.futility, self.futility_looks, looks),
             "futility": None if self.futility is None else checks.probability("futility", self.futility),

@@ -11,7 +11,7 @@ from aestan.efficacy.posterior import Posterior
 from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.trial import Trial, Unit
 from aestan.engine import Program, Sampler, export
-from aestan.errors import InputError, suggest
+from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ class EfficacyModel:
     sampler: Sampler = field(default_factory=lambda: Sampler(draws=4000))
 
     def __post_init__(self) -> None:
-        checks.instance("prior", self.prior, EfficacyPrior)
-        checks.instance("sampler", self.sampler, Sampler)
+        require_type("prior", self.prior, EfficacyPrior)
+        require_type("sampler", self.sampler, Sampler)
         methods = get_args(Method)
         if self.method is not None and self.method not in methods:
             raise InputError(

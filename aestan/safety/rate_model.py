@@ -14,7 +14,7 @@ from aestan.data.trial import Trial, choose_control, find_arm
 from aestan.data.trial_counts import PATIENT_YEAR, EventCounts, read_counts
 from aestan.engine import Sampler, export, resolve_seed
 from aestan.engine.loo import compare as rank
-from aestan.errors import InputError, suggest
+from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath
 from aestan.safety import rate_run
 from aestan.safety.calibration import likelihood_powers
@@ -76,6 +76,7 @@ class RateModel:
     sampler: Sampler = field(default=_SAMPLER, repr=False)
 
     def __post_init__(self) -> None:
+        require_type("sampler", self.sampler, Sampler)
         object.__setattr__(self, "family", "_".join(str(self.family).lower().replace("-", " ").split()))
         for name, known in (("family", FAMILIES), ("per", PER), ("method", ("auto", "nuts"))):
             value = getattr(self, name)

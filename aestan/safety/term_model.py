@@ -27,7 +27,7 @@ from aestan.engine import (
     sample_until_converged,
 )
 from aestan.engine.provenance import LARGEST_SEED
-from aestan.errors import InputError
+from aestan.errors import InputError, require_type
 from aestan.files import StrPath
 from aestan.safety.term_fit import TermFit, count_and_size
 from aestan.safety.verdicts import combine
@@ -69,6 +69,7 @@ class TermModel:
     sampler: Sampler = field(default=_SAMPLER, repr=False)
 
     def __post_init__(self) -> None:
+        require_type("sampler", self.sampler, Sampler)
         if not 1 <= self.margin < np.inf:
             raise InputError(f"margin must be a ratio of 1 or more, got {self.margin!r}.")
 

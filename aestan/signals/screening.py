@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from aestan.data.terms import match_terms
 from aestan.data.text import counted, listed
 from aestan.data.tidy import read_reports
 from aestan.engine import provenance, resolve_seed
-from aestan.errors import InputError, suggest
+from aestan.errors import InputError, require_type, suggest
 from aestan.signals.classical import classical_flags, measures
 from aestan.signals.gamma_poisson import DEFAULT_PRIOR, GammaMixture, fit_prior
 from aestan.signals.screen_counts import Pairs
@@ -72,8 +73,7 @@ def screen(
         reports = read_reports(reports)
     if not model and executor is not None:
         raise InputError("An executor only runs the mixture fits: give model=True too, or leave it out.")
-    if not isinstance(prior, GammaMixture | None):
-        raise InputError(f"prior must be a GammaMixture, got {prior!r}.")
+    require_type("prior", prior, GammaMixture, NoneType)
     seed = resolve_seed(seed) if model else None
     age_bands = AGE_BANDS if age_bands is None else age_bands
     least = event_filter(min_reports, paper=False)

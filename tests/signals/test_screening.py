@@ -149,7 +149,7 @@ def test_limits_of_a_small_database_are_stated():
         (CASE, {"min_reports": -5}, "min_reports.*-5"),
         (CASE, {"executor": object()}, "model=True"),
         (CASE, {"model": "yes"}, "model must be True or a SignalModel, got 'yes'"),
-        (CASE, {"prior": (0.2, 0.1, 2, 4, 0.3)}, "prior must be a GammaMixture"),
+        (CASE, {"prior": (0.2, 0.1, 2, 4, 0.3)}, "prior must be GammaMixture"),
     ],
 )
 def test_bad_input_is_refused_by_name(rows, options, message):
