@@ -25,7 +25,7 @@ class Log:
 
     def count(self, marked: ArrayLike, what: str) -> None:
         """Note how many are marked, if any are."""
-        if number := int(np.sum(marked)):
+        if number := int(np.asarray(marked).sum()):
             self.notes.append(f"{what}: {number:,}.")
 
     def drop(self, table: Table, marked: Bools, key: str, what: str) -> Table:

@@ -51,7 +51,7 @@ def rates(fit: RateFit, ax: Axes | None) -> Axes:
     for arm, colour in arm_colours(fit.arms, fit.control).items():
         _density(ax, fit.idata["posterior"]["rate"].sel(arm=arm).to_numpy().ravel(), arm, colour, least=0)
     # The spike of an arm with no event would flatten the others.
-    peaks = [np.max(line.get_ydata()) for line in ax.lines[-len(fit.arms) :]]
+    peaks = [float(np.asarray(line.get_ydata()).max()) for line in ax.lines[-len(fit.arms) :]]
     ax.set(xlabel=f"All events per {plain(fit.unit)}", ylim=(0, 1.05 * min(max(peaks), 8 * min(peaks))))
     return legend(ax)
 
