@@ -1,6 +1,6 @@
 """Simulation-based calibration of the signal model under its default sampler.
 
-    python scripts/studies/calibration.py [--replicates 120] [--workers 1]
+    python scripts/studies/calibration.py [--replicates 240] [--workers 1]
 
 Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and
 ranks the truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with
@@ -10,19 +10,22 @@ the hash of dpm.stan; tests/signals/test_calibration.py judges them, and fails o
 import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit
 from scipy.stats import nchypergeom_fisher
 
 from aestan import Cohort, MixturePrior, SignalModel
 from aestan.signals.batch import run_batch
-from aestan.signals.grid import STEP
+from aestan.signals.curves import LIMIT
+from aestan.signals.grid import Grid
+from aestan.signals.likelihood import trace_curves
 from aestan.signals.mixture import Mixture
-from aestan.signals.posterior import FAST, default_sampler
+from aestan.signals.posterior import FAST, default_sampler, project
 
 RESULTS = Path(__file__).parents[2] / "tests" / "signals" / "calibration.json"
 KEPT_DRAWS = 99
@@ -43,10 +46,18 @@ def draw_mixture(prior: MixturePrior, rng: np.random.Generator) -> Mixture:
     variance = rng.gamma(prior.rate_shape, 1 / prior.rate_rate) / rng.gamma(
         prior.precision_shape, 1, prior.components
     )
-    # The model's floor on a component's SD. The fit centres its grid on the median event.
-    order = np.argsort(mean)
-    centre = mean[order][np.searchsorted(weight[order].cumsum(), 0.5)]
-    return Mixture(weight, mean, np.sqrt(variance + STEP**2 * (1 + (mean - centre) ** 2)))
+    return Mixture(weight, mean, np.sqrt(variance))
+
+
+def on_grid(mixture: Mixture, grid: Grid, uniform: np.ndarray) -> tuple[Mixture, np.ndarray]:
+    """Return the mixture and its quantiles as the model has them: SDs floored, and straight between nodes.
+
+    Most draws from the prior have components no wider than that floor, so their extremes depend on it.
+    """
+    mixture = replace(mixture, sd=grid.widened(mixture.mean, mixture.sd))
+    fine = np.linspace(grid.nodes[:-1], grid.nodes[1:], 50, endpoint=False).T.ravel()
+    mass = cumulative_trapezoid(np.interp(fine, grid.nodes, mixture.density(grid.nodes)[0]), fine, initial=0)
+    return mixture, np.interp(uniform * mass[-1], mass, fine)
 
 
 def quantities(log_ror: np.ndarray, mixture: Mixture) -> dict[str, np.ndarray]:
@@ -73,11 +84,17 @@ def simulate_counts(model, log_ror, intercept, reports, rng) -> np.ndarray:
 def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
     model, events, reports, intercepts = SCENARIOS[scenario]
     rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
-    mixture = draw_mixture(MixturePrior(), rng)
-    log_ror = mixture.draw(events, rng)
-    counts = simulate_counts(model, log_ror, rng.normal(*intercepts, events), reports, rng)
+    drawn_mixture = draw_mixture(MixturePrior(), rng)
+    uniform, intercept = rng.random(events), rng.normal(*intercepts, events)
     cells = pd.DataFrame({"target": [False, True], "reports": reports})
-    fit = model.fit(Cohort.from_arrays(map(str, range(events)), cells, counts), seed)
+    # The fit centres its grid on the data, so trial data sets find the grid to simulate on.
+    grid = Grid.around(0.0, LIMIT)
+    for _ in range(3):
+        mixture, log_ror = on_grid(drawn_mixture, grid, uniform)
+        counts = simulate_counts(model, log_ror, intercept, reports, rng)
+        cohort = Cohort.from_arrays(map(str, range(events)), cells, counts)
+        grid = project(trace_curves(cohort, model.curve, model.nuisance_precision, LIMIT), model.prior).grid
+    fit = model.fit(cohort, seed)
     truth, drawn = quantities(log_ror, mixture), quantities(fit.log_ror, fit.mixture)
     kept = np.linspace(0, fit.log_ror[..., 0].size - 1, KEPT_DRAWS).astype(int)
     ranks = {name: int((drawn[name].ravel()[kept] < truth[name]).sum()) for name in truth}
@@ -86,7 +103,7 @@ def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=120)
+    parser.add_argument("--replicates", type=int, default=240)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     scenarios = {}
