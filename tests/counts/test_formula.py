@@ -1,5 +1,4 @@
-import shutil
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,35 +94,13 @@ def test_factors_are_coded_as_in_r(right, names):
     assert " ".join(design(right)) == names
 
 
-LIKE_R = """
-    a*b*x; (a + b + x)^2; (a + b + k)^3 - a:b:k; a/b/x; (a + b)/x; a/(b + x); a*b - a; a:b; a:b:x; x:z + a
-    0 + a*b; 0 + x + a:x; 0 + a:b; x - 1 + a + b; a + a:b + b:x; a - 0; (1 + a)*x; a + b - b; a*factor(k)
-    poly(x, 3)*b; scale(x):a; log(z)*sqrt(x); I(x > 5)*a; factor(x > 5)/z; I(-x^2); I(2^-z)
-    I(!x > 5 & z < 3 | k == 1); I(a != "p"); pmax(x, z) + offset(z)
-"""
+def test_designs_are_those_of_r():
+    stored = np.load(Path(__file__).parents[1] / "fixtures" / "from_r" / "designs.npz")
+    frame = pd.DataFrame(stored["rows"]).assign(y=1)
 
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
-def test_designs_are_those_of_r(tmp_path):
-    random, n = np.random.default_rng(0), 120
-    columns = {
-        "a": list("pqr"),
-        "b": list("uv"),
-        "k": [1, 2, 3],
-        "x": np.linspace(2, 8),
-        "z": np.linspace(1, 5),
-    }
-    frame = pd.DataFrame({"y": 1, **{name: random.choice(values, n) for name, values in columns.items()}})
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    formulas = [text.strip() for line in LIKE_R.strip().splitlines() for text in line.split(";")]
-    (tmp_path / "formulas.txt").write_text("".join(f"~ {text}\n" for text in formulas))
-    script = """options(digits = 15); rows <- read.csv("rows.csv")
-        for (text in readLines("formulas.txt")) cat(model.matrix(as.formula(text), rows), "\\n")"""
-
-    printed = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, check=True).stdout
-
-    for text, line in zip(formulas, printed.splitlines(), strict=True):
-        ours, theirs = design(text, frame).to_numpy(), np.array(line.split(), float).reshape(-1, n).T
+    assert len(stored["formulas"]) == 29
+    for number, text in enumerate(stored["formulas"].tolist()):
+        ours, theirs = design(text, frame).to_numpy(), stored[f"design{number}"]
         # R keeps collinear columns, and orders an interaction's columns differently.
         assert ours.shape[1] == np.linalg.matrix_rank(ours) == np.linalg.matrix_rank(theirs), text
         assert np.abs(ours[:, :, None] - theirs[:, None]).max(axis=0).min(axis=1).max() < 1e-9, text

@@ -1,6 +1,4 @@
 import json
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,6 @@ from aestan.engine import effective_size
 from aestan.safety import SafetyModel
 from aestan.safety.classical import compare_risks
 
-BENCHMARKS = Path(__file__).parents[2] / "scripts/benchmarks"
 SMALL = pd.DataFrame(
     {
         "body_system": ["p", "p", "q"] * 2,
@@ -76,18 +73,12 @@ def test_berry_table_facts(berry):
     assert berry.diagnostics.ok
 
 
-def test_berry_table_agrees_with_jags(berry, shared, tmp_path):
-    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(rjags)"]).returncode:
-        pytest.skip("needs R with rjags")
-    TermModel().export_stan(shared / "data/trial/berry_2004.csv", tmp_path)
-    files = [BENCHMARKS / "safety_jags.R", BENCHMARKS / "safety_terms.jags", "data.json", "jags.bin"]
-    subprocess.run(["Rscript", *files, "10000", "1"], cwd=tmp_path, check=True)
-    jags = np.fromfile(tmp_path / "jags.bin").reshape(4, 10_000, 40)
-
+def test_berry_table_agrees_with_jags(berry):
+    jags = np.load(Path(__file__).parents[1] / "fixtures" / "from_r" / "berry_jags.npz")
     ours = berry.idata["posterior"]["effect"].to_numpy()[:, :, 0]
 
-    for quantity in (lambda x: x, lambda x: x > 0, lambda x: x == 0):
-        (mean, error), (theirs, their_error) = mean_and_error(quantity(ours)), mean_and_error(quantity(jags))
+    for name, draws in {"effect": ours, "excess": ours > 0, "null": ours == 0}.items():
+        (mean, error), (theirs, their_error) = mean_and_error(draws), jags[name]
         np.testing.assert_array_less(abs(mean - theirs), 4 * np.hypot(error, their_error))
 
 
