@@ -11,6 +11,7 @@ import pandas as pd
 from aestan.counts.families import FAMILIES, Zero, find_family
 from aestan.counts.formula import Formula, Term, contains, parse_formula, special_of, term_name
 from aestan.counts.observations import Observations
+from aestan.data.strata import as_names
 from aestan.engine import loo, resolve_seed
 from aestan.errors import InputError, suggest
 from aestan.progress import progress
@@ -54,7 +55,7 @@ def rank_families(
 ) -> pd.DataFrame:
     _require_comparable(model, criterion)
     usual = [name for name, family in FAMILIES.items() if family.zero != Zero.TRUNCATED]
-    families = list(map(find_family, usual if names is None else _one_or_many(names)))
+    families = list(map(find_family, usual if names is None else as_names(names)))
     by_role = {each.role: model.formulas[each.name] for each in model.distribution.parameters}
     found = []
     with progress("Fitting families", len(families)) as advance:
@@ -86,10 +87,10 @@ def select(
     _require_comparable(model, criterion)
     _require_one_of("direction", direction, ("forward", "backward", "both"))
     scope, seed = model.formulas, resolve_seed(seed)
-    chosen = _one_or_many(scope if parameters is None else parameters)
+    chosen = as_names(scope if parameters is None else parameters)
     for name in chosen:
         _require_one_of("A parameter", name, scope)
-    kept = _kept_terms(scope, _one_or_many(keep))
+    kept = _kept_terms(scope, as_names(keep))
     least = {
         name: scope[name].with_terms(term for term in scope[name].terms if kept(term)) for name in chosen
     }
@@ -112,10 +113,6 @@ def select(
 def _standing(fit: CountFit, criterion: str) -> tuple[bool, float]:
     """Converged fits come first. Rounding keeps the optimiser's noise from breaking a tie."""
     return not fit.diagnostics.ok, round(getattr(fit, criterion), 5)
-
-
-def _one_or_many(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _kept_terms(scope: Mapping[str, Formula], keep: Iterable[str]) -> Callable[[Term], bool]:

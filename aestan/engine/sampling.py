@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from aestan.engine.diagnostics import Diagnostics
 from aestan.engine.draws import Draws
@@ -32,13 +31,10 @@ def sample(
     sampler: Sampler,
     seed: int,
     inits: Inits = 2.0,
-    inverse_metric: ArrayLike | None = None,
 ) -> Draws:
     """Run NUTS, one process a chain. The draws do not depend on how many run at once."""
     with Job.open(program, data) as job:
         method = sampler.arguments()
-        if inverse_metric is not None:
-            method.append(f"metric_file={job.write('metric.json', {'inv_metric': inverse_metric})}")
         chains = {chain: [*method, _start(job, inits, chain)] for chain in range(1, sampler.chains + 1)}
         draws = _run_chains(job, chains, seed, sampler.warmup, sampler.draws)
         return replace(draws, tuning=tuple(job.read_json(f"chain{chain}_metric.json") for chain in chains))
@@ -68,7 +64,6 @@ def sample_until_converged(
     seed: int,
     judge: Callable[[Draws], tuple[Result, Diagnostics]],
     inits: Inits = 2.0,
-    inverse_metric: ArrayLike | None = None,
 ) -> tuple[Result, Diagnostics]:
     """Sample, and sample on or again within ``sampler.retries`` while ``judge`` finds problems.
 
@@ -76,7 +71,7 @@ def sample_until_converged(
     """
     attempts, most_draws = 0, sampler.draws * LONGER**sampler.retries
     while True:
-        draws = sample(program, data, sampler, seed, inits, inverse_metric)
+        draws = sample(program, data, sampler, seed, inits)
         (result, diagnostics), attempts = judge(draws), attempts + 1
         if _only_slow(diagnostics) and LONGER * sampler.draws <= most_draws:
             announce(f"Sampling for longer. {' '.join(diagnostics.problems)}")

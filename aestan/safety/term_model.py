@@ -37,7 +37,7 @@ MOST_TERMS = 10_000
 TermData = Trial | TermCounts | Source
 
 # Every coordinate is near a standard normal, so 15 steps cross the posterior. Left to itself NUTS takes 31
-# or more with many terms, for draws that are no less correlated.
+# or more with many terms: twice the time, for effective draws far beyond what the checks need.
 _SAMPLER = Sampler(warmup=200, adapt_delta=0.75, max_depth=4)
 _LEAST_SHARED_ESS = 100
 _STATS = ("diverging", "n_steps", "energy")

@@ -49,7 +49,8 @@ def event_table(fit: "SignalFit") -> pd.DataFrame:
         )
     measures = cohort_measures(cohort)
     flags = classical_flags(measures, table["n_target"])
-    flagged_by = [", ".join(compress(flags.columns.tolist(), row)) for row in flags.to_numpy().tolist()]
+    methods = flags.columns.tolist()
+    flagged_by = [", ".join(compress(methods, row)) for row in flags.to_numpy().tolist()]
     table = pd.concat([table, measures, cohort.case_summary()], axis=1).assign(
         flagged_by=flagged_by, rule=str(calls)
     )
