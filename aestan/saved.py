@@ -2,10 +2,10 @@
 
 from importlib import import_module
 
+from aestan.core.fit import Fit
 from aestan.engine.store import read_record
 from aestan.errors import InputError
 from aestan.files import StrPath
-from aestan.fit import Fit
 
 # A saved file names its kind, never a class: it cannot choose what is imported.
 _SAVED_KINDS = {

@@ -12,11 +12,11 @@ import aestan
 PACKAGE = Path(aestan.__file__).parent
 BASE = {"arrays", "errors", "files", "progress", "version"}
 ANALYSES = {"signals", "counts", "efficacy", "safety"}
-SHARED = BASE | {"engine", "data", "report", "fit"}
+SHARED = BASE | {"engine", "data", "report", "core"}
 ALLOWED = {
     **dict.fromkeys(BASE | {"engine", "data", "report"}, BASE),
     **dict.fromkeys(ANALYSES, SHARED),
-    "fit": BASE | {"engine", "report"},
+    "core": BASE | {"engine", "report"},
     "saved": SHARED,
     "__init__": set(),
     "cli": SHARED | ANALYSES,

@@ -20,9 +20,9 @@ def convert(
     ],
 ) -> None:
     """Write reports as a tidy table, with a row for each report, product and event."""
-    from aestan.data import vaers
     from aestan.data.export import check_table_name, tidy_sizes, write_tidy
-    from aestan.data.text import counted
+    from aestan.data.readers import vaers
+    from aestan.data.tables.text import counted
 
     check_table_name(out)
     if out.resolve() in {path.resolve() for path in reading.inputs(files)}:

@@ -17,7 +17,7 @@ from aestan.progress import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from aestan.fit import Fit
+    from aestan.core.fit import Fit
 
 CHECKS_FAILED = 3
 _LIBRARIES = ("numpy", "scipy", "pandas")

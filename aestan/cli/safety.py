@@ -114,9 +114,9 @@ def safety(
     out: Out = None,
 ) -> None:
     """Compare adverse events between the arms of a trial."""
-    from aestan.data.adam import read_adam
-    from aestan.data.trial_files import is_sas
-    from aestan.data.trial_terms import holds_terms
+    from aestan.data.trial.adam import read_adam
+    from aestan.data.trial.files import is_sas
+    from aestan.data.trial.terms import holds_terms
     from aestan.safety import SafetyModel, read_counts
 
     rates, terms, reader = of_rates.model(), of_terms.model(), _given(of_adam) | of_exposure.arguments()

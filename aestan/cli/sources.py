@@ -11,7 +11,7 @@ from aestan.errors import InputError
 from aestan.progress import announce
 
 if TYPE_CHECKING:
-    from aestan.data.reports import Reports
+    from aestan.data.reports.reports import Reports
 
 
 Files = Annotated[

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 from aestan.counts.encoding import Label
 from aestan.counts.estimates import tail_areas
 from aestan.counts.families import Parameter
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.engine import effective_size, rhat
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from aestan.counts.formula import Formula, Term, special_of, term_name
 from aestan.counts.matrices import Design
 from aestan.counts.smooths import learn_smooth, smooth_basis
 from aestan.counts.values import Evaluator, Factor
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.errors import InputError
 
 MOST_COLUMNS = 500

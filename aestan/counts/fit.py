@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.core.fit import Fit
 from aestan.counts import checks, coefficients, description, effects, outputs, plots, prediction
 from aestan.counts.distribution import moment_table
 from aestan.counts.estimates import Estimates
@@ -20,7 +21,6 @@ from aestan.counts.program import Task, ask
 from aestan.counts.residuals import Residuals
 from aestan.engine import Diagnostics, Record, resolve_seed
 from aestan.engine.loo import Loo
-from aestan.fit import Fit
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -14,12 +14,12 @@ from pandas.api import types
 from aestan.arrays import Floats, Ints
 from aestan.counts.families import LARGEST_COUNT
 from aestan.counts.values import level_text
-from aestan.data.reports import Reports
+from aestan.data.readers.tidy import read_reports
+from aestan.data.readers.tidy_rows import ALIASES
+from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table, read_table
-from aestan.data.text import counted, header_key
-from aestan.data.tidy import read_reports
-from aestan.data.tidy_rows import ALIASES
-from aestan.data.values import known_sex
+from aestan.data.tables.text import counted, header_key
+from aestan.data.tables.values import known_sex
 from aestan.errors import InputError
 
 CountData = Source | Reports | Table

@@ -14,7 +14,7 @@ from aestan.counts.families import Family
 from aestan.counts.formula import Formula
 from aestan.counts.matrices import Cells, Design
 from aestan.counts.observations import Observations, distinct_rows
-from aestan.data.text import counted
+from aestan.data.tables.text import counted
 from aestan.errors import InputError
 
 # Automatic differentiation keeps about 80 bytes a term.

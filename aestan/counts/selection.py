@@ -11,7 +11,7 @@ import pandas as pd
 from aestan.counts.families import FAMILIES, Zero, find_family
 from aestan.counts.formula import Formula, Term, contains, parse_formula, special_of, term_name
 from aestan.counts.observations import Observations
-from aestan.data.strata import as_names
+from aestan.data.cohort.strata import as_names
 from aestan.engine import loo, resolve_seed
 from aestan.errors import InputError, suggest
 from aestan.progress import progress

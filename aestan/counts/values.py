@@ -11,7 +11,7 @@ import pandas as pd
 
 from aestan.arrays import Floats, Ints
 from aestan.counts.expressions import ELEMENTWISE, Node, Variable
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.errors import InputError, suggest
 
 _UNARY: dict[str, Callable[[Any], Any]] = {"USub": np.negative, "UAdd": np.positive, "Not": np.logical_not}

@@ -20,11 +20,11 @@ from isal import igzip, isal_zlib
 from pyarrow import csv as arrow_csv
 from scipy.sparse import csr_array
 
-from aestan.data import links
-from aestan.data.formats import PARQUET
-from aestan.data.reports import Reports
+from aestan.data.reports import links
+from aestan.data.reports.reports import Reports
 from aestan.data.table import Source
-from aestan.data.text import text_index
+from aestan.data.tables.formats import PARQUET
+from aestan.data.tables.text import text_index
 from aestan.errors import InputError
 from aestan.files import StrPath, atomic_path, spreadsheet_safe
 from aestan.progress import progress

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from aestan.data import faers, vaers
-from aestan.data.archives import Paths, as_paths, members_of
-from aestan.data.names import NameMap, rename_products
-from aestan.data.reports import Reports
+from aestan.data.readers import faers, vaers
+from aestan.data.readers.archives import Paths, as_paths, members_of
+from aestan.data.readers.names import NameMap, rename_products
+from aestan.data.readers.tidy import read_reports
+from aestan.data.reports.reports import Reports
 from aestan.data.table import Source
-from aestan.data.text import listed
-from aestan.data.tidy import read_reports
+from aestan.data.tables.text import listed
 from aestan.errors import InputError
 
 _TABLES = "tables"

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from aestan.data import values
-from aestan.data.cleaning import clean_grid
-from aestan.data.formats import frame_grid, read_grid
-from aestan.data.text import (
+from aestan.data.tables import values
+from aestan.data.tables.cleaning import clean_grid
+from aestan.data.tables.formats import frame_grid, read_grid
+from aestan.data.tables.text import (
     counted,
     distinct,
     header_key,

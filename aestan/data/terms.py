@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from aestan.data.table import Source, Table, read_table
-from aestan.data.text import counted, fold
+from aestan.data.tables.text import counted, fold
 from aestan.errors import InputError
 
 EVENT_ALIASES = ("pt", "pt_name", "preferred_term", "term", "adverse_event", "reaction", "symptom")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
+from aestan.core.fit import Fit
 from aestan.efficacy import design_plots
 from aestan.efficacy.design import SequentialDesign
 from aestan.efficacy.design_checks import DEFAULT_ALPHA
@@ -16,7 +17,6 @@ from aestan.efficacy.interim import Interim
 from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.sizing import TrialSize
 from aestan.engine import Diagnostics, Record, make_idata, provenance
-from aestan.fit import Fit
 from aestan.report import Page
 
 if TYPE_CHECKING:

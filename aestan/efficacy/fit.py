@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan.core.fit import Fit
 from aestan.efficacy import checks, classical, joint, plots
 from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
 from aestan.efficacy.posterior import INTERVAL, Posterior
 from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.trial import Trial
 from aestan.engine import Diagnostics, Record
-from aestan.fit import Fit
 from aestan.report import Page
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from aestan.arrays import Floats
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.efficacy.trial import Trial
 from aestan.errors import InputError
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from aestan.data.text import listed
+from aestan.core.fit import Fit
+from aestan.data.tables.text import listed
 from aestan.efficacy import classical, plots
 from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
 from aestan.efficacy.pooling import pool
@@ -18,7 +19,6 @@ from aestan.efficacy.subgroup_table import read_subgroups
 from aestan.efficacy.trial import Trial
 from aestan.engine import Diagnostics, Record, make_idata, provenance
 from aestan.errors import InputError
-from aestan.fit import Fit
 from aestan.report import Page
 
 if TYPE_CHECKING:

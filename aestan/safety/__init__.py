@@ -1,8 +1,8 @@
 """Does one trial arm have more adverse events? Rates by arm, their timing, and terms."""
 
-from aestan.data.trial import Trial
-from aestan.data.trial_counts import EventCounts, read_counts
-from aestan.data.trial_terms import TermCounts, read_term_counts
+from aestan.data.trial.counts import EventCounts, read_counts
+from aestan.data.trial.terms import TermCounts, read_term_counts
+from aestan.data.trial.trial import Trial
 from aestan.safety.analysis import SafetyFit, SafetyModel
 from aestan.safety.listings import class_by_term, overview
 from aestan.safety.priors import Gamma

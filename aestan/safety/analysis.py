@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
-from aestan.data.trial import Trial, choose_control
-from aestan.data.trial_terms import KEYS, TermCounts
+from aestan.core.fit import Fit
+from aestan.data.trial.terms import KEYS, TermCounts
+from aestan.data.trial.trial import Trial, choose_control
 from aestan.engine import Diagnostics, Record, provenance, resolve_seed
 from aestan.errors import InputError
 from aestan.files import StrPath
-from aestan.fit import Fit
 from aestan.report import Page, format_number
 from aestan.safety import listings
 from aestan.safety.rate_fit import RateFit

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from aestan.arrays import Floats, Ints
-from aestan.data.trial_counts import EventCounts
+from aestan.data.trial.counts import EventCounts
 from aestan.errors import InputError
 
 PER = ("patient", "course", "time")

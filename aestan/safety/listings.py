@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from aestan.data.trial import Trial
-from aestan.data.trial_counts import DAYS_IN, PATIENT_YEAR
-from aestan.data.trial_terms import KEYS
+from aestan.data.trial.counts import DAYS_IN, PATIENT_YEAR
+from aestan.data.trial.terms import KEYS
+from aestan.data.trial.trial import Trial
 from aestan.safety.classical import wilson
 from aestan.safety.posterior import GammaRates
 from aestan.safety.priors import JEFFREYS

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats, Ints
-from aestan.data.trial import Trial
-from aestan.data.trial_counts import EventCounts
+from aestan.data.trial.counts import EventCounts
+from aestan.data.trial.trial import Trial
 from aestan.safety.cells import Cells
 
 Distribution = tuple[Floats, Floats]

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from aestan.data.text import listed
-from aestan.data.trial import pairs_of
-from aestan.data.trial_counts import PATIENT_YEAR
+from aestan.core.fit import Fit
+from aestan.data.tables.text import listed
+from aestan.data.trial.counts import PATIENT_YEAR
+from aestan.data.trial.trial import pairs_of
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
-from aestan.fit import Fit
 from aestan.report import Page
 from aestan.safety import rate_plots
 from aestan.safety.posterior import QUANTILES, GammaRates, SampledRates

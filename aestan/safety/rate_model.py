@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.table import Source
-from aestan.data.text import listed
-from aestan.data.trial import Trial, choose_control, find_arm
-from aestan.data.trial_counts import PATIENT_YEAR, EventCounts, read_counts
+from aestan.data.tables.text import listed
+from aestan.data.trial.counts import PATIENT_YEAR, EventCounts, read_counts
+from aestan.data.trial.trial import Trial, choose_control, find_arm
 from aestan.engine import Sampler, export, resolve_seed
 from aestan.engine.loo import compare as rank
 from aestan.errors import InputError, require_type, suggest

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.data.trial import pairs_of
+from aestan.data.trial.trial import pairs_of
 from aestan.engine import (
     Diagnostics,
     Draws,

@@ -7,7 +7,7 @@ arm's short exposures look like high rates, and the ratio can be far from 1 with
 import numpy as np
 import pandas as pd
 
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.report import format_number
 
 MODEL, CRUDE = "Model's rate", "Crude rate"

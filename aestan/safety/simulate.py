@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from aestan.data.trial_counts import DAYS_IN
+from aestan.data.trial.counts import DAYS_IN
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 

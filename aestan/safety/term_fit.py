@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.data.text import listed
-from aestan.data.trial_terms import KEYS
+from aestan.core.fit import Fit
+from aestan.data.tables.text import listed
+from aestan.data.trial.terms import KEYS
 from aestan.engine import Diagnostics, Record
-from aestan.fit import Fit
 from aestan.report import Page, format_number
 from aestan.safety import term_plots
 from aestan.safety.classical import compare_risks

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.special import expit
 
 from aestan.data.table import Source
-from aestan.data.text import listed
-from aestan.data.trial import Trial, choose_control, find_arm
-from aestan.data.trial_terms import KEYS, TermCounts, read_term_counts
+from aestan.data.tables.text import listed
+from aestan.data.trial.terms import KEYS, TermCounts, read_term_counts
+from aestan.data.trial.trial import Trial, choose_control, find_arm
 from aestan.engine import (
     Diagnostics,
     Draws,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aestan.data.trial_terms import KEYS
+from aestan.data.trial.terms import KEYS
 from aestan.errors import InputError
 from aestan.report.theme import GREY, new_axes, new_panels, plain, ratio_axis
 from aestan.safety.rate_plots import arm_colours, legend

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aestan.data.trial import Trial, choose_control, pairs_of
+from aestan.data.trial.trial import Trial, choose_control, pairs_of
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 from aestan.report.theme import new_axes, plain

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from aestan.arrays import Floats
-from aestan.data.cohort import Cohort
+from aestan.data.cohort.cohort import Cohort
 from aestan.signals.controls import USED, Controls, EmpiricalNull, influence
 from aestan.signals.curves import Curves
 from aestan.signals.rules import SignalRule

@@ -18,7 +18,7 @@ from aestan.errors import InputError
 from aestan.signals.gamma_poisson import GammaMixture, fit_prior, gamma_quantile
 
 if TYPE_CHECKING:
-    from aestan.data.cohort import Cohort
+    from aestan.data.cohort.cohort import Cohort
 
 _TAIL = 0.025
 _Z = float(special.ndtri(1 - _TAIL))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, softmax
 
 from aestan.arrays import Bools, Floats, Ints
-from aestan.data.cohort import Cohort
+from aestan.data.cohort.cohort import Cohort
 from aestan.data.terms import term_positions
 from aestan.errors import InputError, suggest
 from aestan.signals.curves import Curves

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from aestan.arrays import Floats
+from aestan.data.tables.text import counted, listed
 from aestan.data.terms import term_positions
-from aestan.data.text import counted, listed
 from aestan.errors import InputError
 
 ENRICHED_MEAN = 2.0

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from aestan.data.cohort import Cohort
+from aestan.core.fit import Fit
+from aestan.data.cohort.cohort import Cohort
 from aestan.data.table import Source
 from aestan.data.terms import read_groups, term_positions
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError, suggest
-from aestan.fit import Fit
 from aestan.report import Page
 from aestan.signals import clusters, plots
 from aestan.signals.calls import Calls

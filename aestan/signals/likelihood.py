@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from aestan.arrays import Floats
-from aestan.data.cohort import Cohort
+from aestan.data.cohort.cohort import Cohort
 from aestan.errors import InputError
 from aestan.signals.conditional import ConditionalLikelihood
 from aestan.signals.curves import Curves, LogLikelihood

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from aestan.data.cohort import Cohort
+from aestan.data.cohort.cohort import Cohort
 from aestan.data.table import Source
 from aestan.data.terms import read_controls
 from aestan.engine import Sampler, export, make_idata, provenance, resolve_seed, single_threaded

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from aestan.arrays import Floats
-from aestan.data.text import listed
+from aestan.data.tables.text import listed
 from aestan.engine import (
     Diagnostics,
     Draws,

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
-from aestan.data.text import counted, listed
+from aestan.core.fit import Fit
+from aestan.data.tables.text import counted, listed
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
-from aestan.fit import Fit
 from aestan.report import Page, theme
 from aestan.signals.classical import RULES
 from aestan.signals.gamma_poisson import GammaMixture

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from aestan.data.cohort import Cohort
-from aestan.data.reports import Reports
+from aestan.data.cohort.cohort import Cohort
+from aestan.data.reports.reports import Reports
 from aestan.engine import Diagnostics, single_threaded
 from aestan.errors import InputError
 from aestan.progress import announce

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Ints
-from aestan.data.cohort import event_filter
-from aestan.data.reports import Reports
-from aestan.data.strata import AGE_BANDS, as_names, covariate_names
+from aestan.data.cohort.cohort import event_filter
+from aestan.data.cohort.strata import AGE_BANDS, as_names, covariate_names
+from aestan.data.readers.tidy import read_reports
+from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table
+from aestan.data.tables.text import counted, listed
 from aestan.data.terms import match_terms
-from aestan.data.text import counted, listed
-from aestan.data.tidy import read_reports
 from aestan.engine import provenance, resolve_seed
 from aestan.errors import InputError, require_type, suggest
 from aestan.signals.classical import classical_flags, measures

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from aestan.data.reports import Reports
+from aestan.data.reports.reports import Reports
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 

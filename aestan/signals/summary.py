@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from aestan.data.text import counted, listed
+from aestan.data.tables.text import counted, listed
 from aestan.signals.classical import classical_flags, cohort_measures
 from aestan.signals.controls import USED
 from aestan.signals.likelihood import unmatched_reports

@@ -98,7 +98,7 @@ def test_a_failure_while_writing_leaves_earlier_results(signals, tmp_path, monke
     def fail(*arguments):
         raise failure
 
-    monkeypatch.setattr("aestan.fit.write_record", fail)
+    monkeypatch.setattr("aestan.core.fit.write_record", fail)
     result = signals(*NO_STAN, "--min-age", 40, "--out", tmp_path)
 
     assert result.status not in (0, 2, 3)

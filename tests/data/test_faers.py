@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError, read_faers
-from aestan.data import archives, faers, raw
+from aestan.data.readers import archives, faers, raw
 from aestan.data.sources import read_files
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError, Reports, read_reports
-from aestan.data.names import rename_products
+from aestan.data.readers.names import rename_products
 
 COLUMNS = ["report_id", "product", "event"]
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError
-from aestan.data import formats
 from aestan.data.table import read_table
+from aestan.data.tables import formats
 from aestan.files import write_csv
 
 CLEAN = "id,event,age\n007,Rash,1.5\n8,NA,30\n"
@@ -282,7 +282,7 @@ def test_any_dialect_gives_the_cells_and_their_lines(
 
 def test_a_workbook_past_the_limit_is_refused(tmp_path, monkeypatch):
     pd.DataFrame({"event": ["Rash"]}).to_excel(tmp_path / "table.xlsx", index=False)
-    monkeypatch.setattr("aestan.data.formats.MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("aestan.data.tables.formats.MAX_WORKBOOK_BYTES", 1000)
 
     with pytest.raises(InputError, match="unpacks to over"):
         read_table(tmp_path / "table.xlsx", ["event"])

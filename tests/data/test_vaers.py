@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aestan import InputError, read_vaers
-from aestan.data import archives, raw, vaers
+from aestan.data.readers import archives, raw, vaers
 from aestan.data.sources import read_files
 
 FOLLOWED_UP = {

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from aestan import InputError
-from aestan.data.trial import choose_control
+from aestan.data.trial.trial import choose_control
 from aestan.safety import read_counts, read_term_counts
 
 PATIENTS = {"arm": list("AABB"), "subject": [1, 2, 3, 4], "events": [0, 3, 1, 2]}

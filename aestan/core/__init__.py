@@ -1,0 +1,1 @@
+"""The form that every model and every fit has."""

@@ -1,0 +1,1 @@
+"""Reports counted by stratum, for a target and a comparator."""

@@ -1,0 +1,1 @@
+"""Readers of spontaneous reports: the agencies' downloads, and tables."""

@@ -1,0 +1,88 @@
+"""Which drugs of a FAERS report count, and under what name."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from aestan.data.cohort.strata import as_names
+from aestan.data.readers import raw_columns
+from aestan.data.readers.names import NameMap, map_note, read_name_map
+from aestan.data.tables.text import counted, fold, listed, look_up, recode
+from aestan.errors import InputError
+
+ROLES = ("PS", "SS", "C", "I")
+SUSPECTS = ("PS", "SS")
+DRUG_COLUMNS = ("role_cod", "drugname", "prod_ai")
+
+
+@dataclass(frozen=True)
+class DrugTally:
+    """What became of the rows of one DRUG file."""
+
+    in_other_roles: int
+    without_ingredient: int
+    lists_ingredients: bool
+    mapped_names: pd.Index
+
+
+@dataclass(frozen=True)
+class DrugChoice:
+    """The roles to keep (None for all), whether to use ingredients, and new names by folded old name."""
+
+    roles: tuple[str, ...] | None
+    ingredients: bool
+    names: "pd.Series[str] | None"
+
+    @classmethod
+    def of(cls, roles: str | Iterable[str] | None, ingredients: bool, name_map: NameMap | None) -> Self:
+        """Check and read the arguments of `read_faers`."""
+        asked = tuple(role.strip().upper() for role in as_names(roles)) or SUSPECTS
+        for role in asked:
+            if role not in (*ROLES, "ALL"):
+                raise InputError(f"A drug role must be one of {listed(ROLES)} or all, got {role!r}.")
+        names = None if name_map is None else read_name_map(name_map)
+        return cls(None if "ALL" in asked else asked, ingredients, names)
+
+    def choose(self, drugs: pd.DataFrame) -> tuple[pd.DataFrame, DrugTally]:
+        """Return the rows in the chosen roles, each with its product as ``label``."""
+        chosen = drugs
+        if self.roles is not None and "role_cod" in drugs:
+            chosen = drugs[raw_columns.is_any(drugs["role_cod"], *self.roles)]
+        chosen = raw_columns.with_labels(chosen, DRUG_COLUMNS)
+        reported, ingredient = chosen["drugname"].array, chosen["prod_ai"].array
+        labels = reported.categories.append(ingredient.categories)
+        by_ingredient = (ingredient.codes >= 0) & self.ingredients
+        mapped = labels[:0]
+        if self.names is not None:
+            new = self.names.reindex(fold(labels))
+            in_map = new.notna().to_numpy()
+            by_ingredient &= ~look_up(in_map, reported.codes, False)
+            mapped, labels = labels[in_map], labels.where(~in_map, new.to_numpy())
+        ingredient_codes = ingredient.codes.astype(int) + len(reported.categories)
+        codes = np.where(by_ingredient, ingredient_codes, reported.codes)
+        mapping, products = pd.factorize(labels)
+        label = pd.Categorical.from_codes(recode(codes, mapping), products, validate=False)
+        tally = DrugTally(len(drugs) - len(chosen), int(ingredient.isna().sum()), "prod_ai" in drugs, mapped)
+        return chosen.assign(label=label.remove_unused_categories()), tally
+
+    def notes(self, tallies: list[DrugTally]) -> list[str]:
+        """Say what became of the rows of all the DRUG files."""
+        notes = []
+        if self.roles and (rows := sum(tally.in_other_roles for tally in tallies)):
+            notes.append(
+                f"Left out {counted(rows, 'drug row')} in roles other than {' and '.join(self.roles)}."
+            )
+        if self.ingredients and (rows := sum(tally.without_ingredient for tally in tallies)):
+            notes.append(f"Used the reported name for {counted(rows, 'drug row')} with no active ingredient.")
+        if self.names is not None:
+            seen = [tally.mapped_names for tally in tallies]
+            notes.append(map_note(self.names, seen[0].append(seen[1:])))
+        elif self.ingredients and len({tally.lists_ingredients for tally in tallies}) > 1:
+            notes.append(
+                "Quarters before 2014Q3 name no ingredients, so a brand there and its ingredient in later "
+                "quarters count as two products. A name map can join them."
+            )
+        return notes

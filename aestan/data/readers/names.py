@@ -1,0 +1,55 @@
+"""A user's map from the product names in the data to those to analyse."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from aestan.data.reports import links
+from aestan.data.reports.details import product_details
+from aestan.data.reports.reports import Reports
+from aestan.data.table import Source, read_table
+from aestan.data.tables.text import counted, fold
+
+NameMap: TypeAlias = Source | Mapping[str, str]
+_ALIASES = {"name": ("from", "drugname", "verbatim"), "product": ("to", "ingredient", "prod_ai")}
+
+
+def read_name_map(source: NameMap) -> "pd.Series[str]":
+    """Return the new name of each product, indexed by the folded old name."""
+    if isinstance(source, Mapping):
+        source = pd.DataFrame({"name": list(source), "product": list(source.values())})
+    table = read_table(source, ["name", "product"], aliases=_ALIASES)
+    pairs = pd.DataFrame({column: table.labels(column) for column in ("name", "product")})
+    for column in pairs.columns:
+        table.refuse(column, pairs[column].isna(), "stands where a name is needed")
+    twice = pairs.duplicated("name") & ~pairs.duplicated()
+    table.refuse("name", twice, "is already mapped to another product")
+    pairs = pairs.drop_duplicates().astype("str")
+    return pairs["product"].set_axis(fold(pairs["name"]))
+
+
+def map_note(names: "pd.Series[str]", seen: pd.Index) -> str:
+    """Say how much of a map was of use, given the names in the data."""
+    used = int(names.index.isin(fold(seen)).sum())
+    return f"The data hold {used:,} of the {counted(len(names), 'name')} in the name map."
+
+
+def rename_products(reports: Reports, source: NameMap) -> Reports:
+    """Return the reports with products renamed. Those not in the map keep their names."""
+    names = read_name_map(source)
+    mapped = names.reindex(fold(reports.products)).to_numpy()
+    labels = np.where(pd.isna(mapped), reports.products, mapped)
+    rows = links.entry_rows(reports.product_matrix)
+    matrix, products, codes = links.linked(
+        (rows, reports.product_matrix.indices), labels, len(reports), verbatim=True
+    )
+    return replace(
+        reports,
+        products=products,
+        product_matrix=matrix,
+        details=product_details(reports.details, matrix, (rows, codes)),
+        notes=(*reports.notes, map_note(names, reports.products)),
+    )

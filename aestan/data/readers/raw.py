@@ -1,0 +1,216 @@
+"""Reading the agencies' tables: only the columns needed, as small codes, with no line lost unseen."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aestan.data.readers.archives import Member
+from aestan.data.tables.delimited import Layout, Rows, parse
+from aestan.data.tables.text import counted, listed, look_up, text_index
+from aestan.errors import InputError
+from aestan.progress import progress
+
+_LONGEST_LINE = 1 << 18
+_MOST_THREADS = 4
+_NAMED_LINES = 1000
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns to take from one kind of table. Each is listed with its names in all eras.
+
+    Attributes
+    ----------
+    separator, quoted
+        As in `Layout`.
+    encoding, errors : str
+        As in `bytes.decode`.
+    keys : mapping
+        Whole numbers. A line without a valid one is skipped and named.
+    labels : mapping
+        Text, read as categories.
+    optional : tuple of str
+        The columns that some eras lack.
+    may_be_blank : tuple of str
+        Keys that are -1 where blank.
+    one_vocabulary : bool
+        Whether all label columns share their categories.
+    """
+
+    keys: Mapping[str, Sequence[str]]
+    labels: Mapping[str, Sequence[str]]
+    _: KW_ONLY
+    separator: str
+    quoted: bool
+    encoding: str
+    optional: tuple[str, ...] = ()
+    may_be_blank: tuple[str, ...] = ()
+    one_vocabulary: bool = False
+    errors: str = "replace"
+
+
+class TextStream:
+    """A member's text as UTF-8: its header, and then a file of the other lines for Arrow to read.
+
+    Attributes
+    ----------
+    header : list of str
+        The column names, in lower case.
+    head : bytes
+        The rest of the first block, which `read` will give first.
+    """
+
+    closed = False
+
+    def __init__(self, member: Member, schema: Schema) -> None:
+        blocks = member.blocks()
+        first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        self._texts = codecs.iterdecode(chain([first], blocks), schema.encoding, schema.errors)
+        line, self.head = re.split(rb"\r*\n|\r|\Z", self._next_block(), maxsplit=1)
+        self.header = [name.strip().strip('"').lower() for name in line.decode().split(schema.separator)]
+
+    def close(self) -> None:
+        self.closed = True
+
+    def read(self, size: int = -1) -> bytes:
+        """Return the next block. Arrow asks for more than any block holds."""
+        head, self.head = self.head, b""
+        return head or self._next_block()
+
+    def _next_block(self) -> bytes:
+        text = ""
+        # Arrow refuses a row that spans more than two blocks.
+        while len(text) < _LONGEST_LINE and (more := next(self._texts, None)) is not None:
+            text += more
+        return text.encode()
+
+
+def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
+    """Return a file's keys and labels, and notes that name each line skipped."""
+    stream = TextStream(member, schema)
+    columns = _positions(member, stream.header, schema)
+    layout = _layout(stream.head, stream.header, schema)
+    try:
+        rows = parse(stream if stream.head else None, layout, columns)
+    except pa.ArrowInvalid as error:
+        member.verify()
+        raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
+    for line, fields in rows.misfits.items():
+        if any("\n" in field for field in fields):
+            raise _open_quote(member, line)
+    keys = {name: _whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
+    labels = {name: rows.table[name] for name in schema.labels if name in columns}
+    if schema.one_vocabulary:
+        labels = _shared_categories(labels)
+    else:
+        labels = {name: _categories(column) for name, column in labels.items()}
+    for column in labels.values() if schema.quoted else ():
+        if (broken := column.categories.str.contains("\n", regex=False)).any():
+            raise _open_quote(member, rows.lines[look_up(broken, column.codes, False).argmax()])
+    frame = pd.DataFrame(keys | labels, copy=False)
+    bad, notes = _skipped_lines(member, frame, rows, layout, schema)
+    return (frame[~bad] if bad.any() else frame), notes
+
+
+def _open_quote(member: Member, line: int) -> InputError:
+    return InputError(f"{member}, line {line}: a quote is left open, and hides the lines below.")
+
+
+def _skipped_lines(
+    member: Member, frame: pd.DataFrame, rows: Rows, layout: Layout, schema: Schema
+) -> tuple[Any, list[str]]:
+    """Mark the rows with no valid key, and name them and the lines that did not fit."""
+    bad = np.zeros(len(frame), dtype=bool)
+    for name in frame.columns.intersection(list(schema.keys)).difference(schema.may_be_blank):
+        bad |= frame[name].to_numpy() < 0
+    blank = bad.copy()
+    for column in rows.table.filter(bad).columns if bad.any() else ():
+        blank[bad] &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+    notes = [
+        f"{member}: skipped {counted(len(lines), 'line')} {why} (line {listed(lines, _NAMED_LINES)})."
+        for lines, why in (
+            (list(rows.misfits), f"without the header's {layout.least} fields"),
+            (rows.lines[bad & ~blank], "with no valid id"),
+            (rows.lines[blank], "with nothing on it"),
+        )
+        if len(lines)
+    ]
+    return bad, notes
+
+
+def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, int]:
+    positions = {}
+    for column, names in {**schema.keys, **schema.labels}.items():
+        found = [header.index(name) for name in names if name in header]
+        if found:
+            positions[column] = found[0]
+        elif column not in schema.optional:
+            raise InputError(
+                f"{member} has no column {names[0].upper()} in its first line. "
+                "Use the file as it was downloaded."
+            )
+    return positions
+
+
+def _layout(head: bytes, header: list[str], schema: Schema) -> Layout:
+    """Take the width from the first rows: in legacy AERS they end in a separator, and the header may not."""
+    least = max(at + 1 for at, name in enumerate(header) if name)
+    sample = head.split(b"\n", 20)[:-1]
+    wider = sum(line.count(schema.separator.encode()) == least for line in sample) > len(sample) / 2
+    return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted)
+
+
+def _whole_numbers(column: Any) -> Any:
+    """Return cells as int64, with -1 for those that are not whole numbers."""
+    text = column.cast(pa.string())
+    digits = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), 19))
+    if not pc.all(digits).as_py():
+        text = pc.ascii_trim_whitespace(text)
+        text = pc.if_else(pc.match_substring_regex(text, r"^[0-9]{1,18}$"), text, "-1")
+    return text.cast(pa.int64()).to_numpy()
+
+
+def _categories(column: Any) -> Any:
+    encoded = column.dictionary_encode().combine_chunks()
+    text = pc.utf8_trim_whitespace(encoded.dictionary)
+    levels = pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
+    mapping = levels.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(text) - 1))
+    codes = mapping.take(encoded.indices.to_numpy())
+    return pd.Categorical.from_codes(codes, text_index(levels.dictionary), validate=False)
+
+
+def _shared_categories(columns: dict[str, Any]) -> dict[str, Any]:
+    chunks = [chunk for column in columns.values() for chunk in column.chunks]
+    joined = _categories(pa.chunked_array(chunks, pa.string()))
+    size = len(joined) // len(columns)
+    return {name: joined[at * size : (at + 1) * size] for at, name in enumerate(columns)}
+
+
+def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
+    """Read files side by side, the largest first, and return the results in the order given."""
+    workers = min(_MOST_THREADS, os.cpu_count() or 1)
+    with progress("Reading", sum(member.size for member in members)) as advance:
+
+        def read_one(member: Member) -> T:
+            result = read(member)
+            advance(member.size)
+            return result
+
+        pool = ThreadPoolExecutor(workers)
+        try:
+            by_size = sorted(members, key=lambda member: -member.size)
+            jobs = {member: pool.submit(read_one, member) for member in by_size}
+            return [jobs[member].result() for member in members]
+        finally:
+            pool.shutdown(cancel_futures=True)

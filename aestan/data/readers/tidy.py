@@ -1,0 +1,193 @@
+"""Reading reports from a tidy table (a row for each event) or a wide one (a row a report)."""
+
+import re
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from aestan.arrays import Ints
+from aestan.data.cohort.attrition import Sieve
+from aestan.data.cohort.strata import first_rows
+from aestan.data.export import read_snapshot
+from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
+from aestan.data.readers.tidy_rows import ALIASES, TypedRows, read_rows
+from aestan.data.reports import links
+from aestan.data.reports.details import DETAILS
+from aestan.data.reports.reports import Reports
+from aestan.data.table import Source, Table
+from aestan.data.tables.text import counted, distinct, fold, header_key, listed, merge_spellings
+from aestan.errors import InputError, suggest
+
+_MOST_CONFLICTS = 0.1
+_LIST_MARKS = r"[;|,\n]"
+
+
+def read_reports(
+    source: Source | Sequence[Source] | Generator[Source, None, None],
+    *,
+    columns: Mapping[str, str] | None = None,
+    keep_incomplete: bool = False,
+    **named: str,
+) -> Reports:
+    """Read reports from a tidy or a wide table.
+
+    A tidy table has a row for each ``report_id``, ``product`` and ``event``. A wide one has a row
+    a report, with events in columns ``AE1``, ``AE2`` and so on. Other columns become covariates.
+
+    Parameters
+    ----------
+    source : path, pandas.DataFrame, or a list of them
+        CSV (which may be gzipped), Parquet or xlsx. Rows with one id are one report, in any file.
+    columns : mapping, optional
+        The table's names for ``report_id``, ``product``, ``event``, ``age``, ``sex``, ``date`` and
+        the other columns that aestan knows, such as ``{"event": "PT"}``.
+    keep_incomplete : bool
+        Keep reports that have no product or no event, which are otherwise dropped and counted.
+    **named
+        The same as ``columns``: ``event="PT"``.
+
+    Returns
+    -------
+    Reports
+    """
+    sources = list(source) if isinstance(source, list | tuple | Generator) else [source]
+    if not sources:
+        raise InputError("No table was given.")
+    names = {**(columns or {}), **named}
+    for role in names.keys() - ALIASES.keys():
+        raise InputError(
+            f"{role!r} is not a column that can be named.{suggest(role, list(ALIASES))} "
+            f"Those are: {listed(ALIASES, 20)}."
+        )
+    if len(sources) == 1 and not names and (stored := read_snapshot(sources[0])) is not None:
+        return stored
+    return _join([read_rows(one, names) for one in sources], keep_incomplete)
+
+
+def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
+    """Gather the rows of all the tables into reports."""
+    if len(parts) > 1 and not all("report_id" in part.frame for part in parts):
+        raise InputError("Several tables can be read together only if each has a 'report_id'.")
+    frame = _stack([part.frame for part in parts])
+    notes = [note for part in parts for note in part.notes]
+    row_report, table = _report_table(frame, notes)
+    by_table = np.split(row_report, np.cumsum([len(part.frame) for part in parts])[:-1])
+    notes += _shared_ids_note(by_table, len(table))
+    event_rows = [rows for rows, part in zip(by_table, parts, strict=True) for _ in part.events]
+    events = union_categoricals([column for part in parts for column in part.events])
+    reports = assemble(
+        table,
+        (row_report, frame["product"].array),
+        (np.concatenate(event_rows), events),
+        Sieve(len(table)),
+        notes,
+        details=frame[[name for name in DETAILS if name in frame]],
+        needs=() if keep_incomplete else ("product",) if any(part.wide for part in parts) else COMPLETE,
+    )
+    _refuse_event_lists(reports)
+    return reports
+
+
+def _shared_ids_note(by_table: list[Ints], size: int) -> list[str]:
+    """Count the reports that span tables, which shows when each table was numbered from 1."""
+    if len(by_table) == 1:
+        return []
+    shared = np.count_nonzero(sum(np.bincount(rows, minlength=size) > 0 for rows in by_table) > 1)
+    note = f"Took the rows of {counted(int(shared), 'id')} found in several tables as one report each."
+    return [note] if shared else []
+
+
+def _refuse_event_lists(reports: Reports) -> None:
+    """Refuse a table that gives each report one cell such as ``Rash; Fever``, to be counted as one event."""
+    if links.row_sizes(reports.event_matrix).max() > 1:
+        return
+    known = set(fold(reports.events))
+    for label in reports.events[reports.events.str.contains(_LIST_MARKS)]:
+        if known.issuperset(fold(re.split(_LIST_MARKS, label))):
+            raise InputError(
+                f"The event {label!r} is a list of other events. Give each event its own row, "
+                "or its own column AE1, AE2 and so on."
+            )
+
+
+def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables end to end. Columns of text, or of mixed types, become categories."""
+    if len(frames) == 1:
+        return frames[0]
+    spelling = {header_key(name): name for frame in reversed(frames) for name in frame.columns}
+    frames = [frame.rename(columns=lambda name: spelling[header_key(name)]) for frame in frames]
+    frames = [f.assign(report_id=Table(f).text("report_id")) for f in frames]
+    joined = pd.concat(frames, ignore_index=True)
+    for name, column in joined.items():
+        if name != "report_id" and pd.api.types.is_string_dtype(column.dtype):
+            joined[name] = merge_spellings(*distinct(column.astype("str")), verbatim=name == "product")
+    return joined
+
+
+def _report_table(frame: pd.DataFrame, notes: list[str]) -> tuple[Any, pd.DataFrame]:
+    """Return each row's report, and a table with one row a report."""
+    if "report_id" in frame:
+        row_report, ids = _report_ids(frame["report_id"])
+    else:
+        row_report, ids = np.arange(len(frame)), pd.RangeIndex(1, len(frame) + 1).astype("str")
+    table, first = pd.DataFrame({"report_id": ids}), first_rows(row_report)
+    for name in frame.columns.drop(["report_id", "product", *DETAILS], errors="ignore"):
+        column, conflicts = _per_report(frame[name], row_report, first)
+        if name not in ALIASES and conflicts > _MOST_CONFLICTS * len(table):
+            notes.append(f"Column {name!r} varies within reports, so it is not kept.")
+            continue
+        if conflicts:
+            notes.append(f"The rows of {counted(conflicts, 'report')} disagree on {name}, taken as unknown.")
+        table[name] = column
+    if "age" in table:
+        table["age"] = plausible_ages(table["age"].to_numpy(), notes)
+    return row_report, table
+
+
+def _report_ids(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
+    codes, ids = distinct(column)
+    if isinstance(column.dtype, pd.CategoricalDtype) or not ids.str.isdigit().all():
+        if (rounded := ids.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d+")).any():
+            raise InputError(
+                f"The report id {ids[rounded][0]!r} was rounded by a spreadsheet, which merges "
+                "reports. Save the ids as text."
+            )
+        if ids.str.fullmatch(r"\d+(?:\.0)?").all():
+            ids = ids.str.removesuffix(".0")
+        merged = merge_spellings(codes, ids)
+        codes, order = pd.factorize(merged.codes)
+        ids = merged.categories[order]
+    if ids.str.startswith("0").any():
+        bare = ids.str.lstrip("0")
+        if bare.has_duplicates:
+            twins = ids[bare == bare[bare.duplicated()][0]]
+            raise InputError(
+                f"The report ids {twins[0]!r} and {twins[1]!r} differ only in leading zeros, so "
+                "they may be one report or two. Write each id in one way."
+            )
+    return codes, ids
+
+
+def _per_report(column: "pd.Series[Any]", row_report: Any, first: Any) -> tuple[Any, int]:
+    """Return one value a report, and the number of reports whose rows cannot be reconciled.
+
+    Dates and onsets take the earliest, and outcomes the worst. Other columns must agree.
+    """
+    codes, levels = pd.factorize(column, sort=column.name in ALIASES)
+    if column.name == "sex":
+        codes = np.where(column == "U", -1, codes)
+    if (codes[first][row_report] == codes).all():
+        return column.array.take(first), 0
+    low, high = np.full(len(first), len(levels)), np.full(len(first), -1)
+    np.minimum.at(low, row_report, np.where(codes < 0, len(levels), codes))
+    np.maximum.at(high, row_report, codes)
+    conflict = np.zeros(len(first), dtype=bool)
+    if column.name in ("date", "vaccination_date", "onset_days"):
+        high = np.where(high < 0, -1, low)
+    elif column.name not in ("serious", "died"):
+        conflict = low < high
+    values = levels.array.take(np.where(conflict, -1, high), allow_fill=True)
+    return values, int(conflict.sum())

@@ -1,0 +1,240 @@
+"""Reading the downloads of the US Vaccine Adverse Event Reporting System."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aestan.data.cohort.attrition import Sieve
+from aestan.data.readers import raw, raw_columns
+from aestan.data.readers.archives import Member, Paths, find_members, name_parts
+from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
+from aestan.data.reports.details import DETAILS
+from aestan.data.reports.reports import Reports
+from aestan.data.tables.text import counted, listed
+from aestan.errors import InputError
+
+FILE_NAME = re.compile(r"(?P<period>.*?)[-_ ]?VAERS(?P<table>DATA|VAX|SYMPTOMS).*\.csv", re.IGNORECASE)
+# An emergency-room or office visit alone is not serious (Data Use Guide, section 5.1).
+_SERIOUS = ("died", "l_threat", "hospital", "x_stay", "disable", "birth_defect")
+_PATIENT = ("recvdate", "state", "age_yrs", "cage_yr", "cage_mo", "sex", "vax_date", "numdays", *_SERIOUS)
+_SYMPTOMS = tuple(f"symptom{number}" for number in range(1, 6))
+_KEYS = {"id": ("vaers_id",), "version": ("order",)}
+_VACCINE = {
+    "product": ("vax_type",),
+    "manufacturer": ("vax_manu",),
+    "product_name": ("vax_name",),
+    "dose": ("vax_dose_series",),
+}
+_table = partial(raw.Schema, _KEYS, separator=",", quoted=True, encoding="cp1252")
+_SCHEMAS = {
+    # Only the narratives hold more than ASCII. They are not kept, and passing over their accents
+    # is far faster than decoding them.
+    "DATA": _table(
+        {name: (name,) for name in _PATIENT},
+        optional=("version", *_PATIENT),
+        encoding="utf-8",
+        errors="ignore",
+    ),
+    "VAX": _table(_VACCINE, optional=("version", *DETAILS)),
+    "SYMPTOMS": _table(
+        {name: (name,) for name in _SYMPTOMS}, optional=("version", *_SYMPTOMS[1:]), one_vocabulary=True
+    ),
+}
+_PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
+_MOST_BAD_DATES = 0.05
+_DATE = "%m/%d/%Y"
+
+
+def read_vaers(
+    paths: Paths, *, primary_only: bool = False, by_manufacturer: bool = False, keep_incomplete: bool = False
+) -> Reports:
+    """Read VAERS as it is downloaded.
+
+    A case counts once, however many versions (``ORDER``) it has and in whichever files. Its
+    vaccines, terms and serious outcomes come from any version, and the rest from the primary
+    report, with gaps filled from later ones.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Yearly zips, the all-years zip, non-domestic files, folders or loose CSV files.
+    primary_only : bool
+        Use only the rows with ``ORDER`` 1. So it is whenever some files are too old to have ``ORDER``.
+    by_manufacturer : bool
+        Make each product a type with its manufacturer, as ``COVID19/MODERNA``.
+    keep_incomplete : bool
+        Keep reports that have no product or no event, which are otherwise dropped and counted.
+
+    Returns
+    -------
+    Reports
+        With ``age``, ``sex``, ``date`` (received), ``vaccination_date``, ``onset_days``,
+        ``serious``, ``died``, ``state`` and ``foreign``.
+    """
+    notes: list[str] = []
+    members = find_members(paths, FILE_NAME, "VAERS file, such as 2021VAERSDATA.csv", notes)
+    members, mixed = _whole_sets(members, notes)
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for member, (frame, skipped) in zip(members, raw.read_all(members, _read_member), strict=True):
+        tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(frame)
+        notes += skipped
+    vaccines, terms = raw_columns.stack(tables.pop("VAX")), raw_columns.stack(tables.pop("SYMPTOMS"))
+    if "DATA" in tables:
+        versions = raw_columns.stack(tables.pop("DATA"))
+    else:
+        versions = raw_columns.stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
+    primary_only = primary_only or mixed
+    ids, table, sieve = _cases(versions, primary_only, notes)
+    pairs = []
+    for name, frame, column in (("VAX", vaccines, "product"), ("SYMPTOMS", terms, "event")):
+        rows = raw_columns.positions_in(ids, frame["id"].to_numpy())
+        notes += raw_columns.orphan_note(f"VAERS{name}", frame["id"].to_numpy()[rows < 0], "VAERSDATA")
+        if primary_only:
+            rows[frame["version"].to_numpy() != 1] = -1
+        pairs.append((rows, frame[column].array))
+    details, needs = vaccines[[*DETAILS, "version"]], () if keep_incomplete else COMPLETE
+    reports = assemble(table, pairs[0], pairs[1], sieve, notes, details=details, needs=needs)
+    return reports.by_manufacturer() if by_manufacturer else reports
+
+
+def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], bool]:
+    """Check that each year has its files. Return those to read, and whether layouts are mixed."""
+    sets: dict[tuple[str, bool], dict[str, Member]] = {}
+    for member in members:
+        period, table = name_parts(FILE_NAME, member)
+        header = raw.TextStream(member, _SCHEMAS[table]).header
+        if "vaers_id" not in header:
+            raise InputError(
+                f"{member} is named like a VAERS download, but has no column VAERS_ID in its first line. "
+                "Use it as downloaded, or rename it if it is your own table."
+            )
+        other = sets.setdefault((period, "order" in header), {}).setdefault(table, member)
+        if other is not member:
+            raise InputError(f"{other} and {member} are different extracts of one file. Keep the newer.")
+    has_data = any("DATA" in files for files in sets.values())
+    for (period, _), files in sets.items():
+        if missing := [name for name in _SCHEMAS if name not in files and (has_data or name != "DATA")]:
+            names = listed(f"{period}VAERS{name}.csv" for name in missing)
+            raise InputError(f"{names} must come with {next(iter(files.values()))}, from the same extract.")
+    if not has_data:
+        notes.append("No VAERSDATA file was given, so age, sex, dates and outcomes are unknown.")
+    mixed = len({ordered for _, ordered in sets}) > 1
+    if mixed:
+        notes.append("Older extracts hold primary reports only, so primary reports are used throughout.")
+    for period in [period for period, ordered in sets if not ordered and (period, True) in sets]:
+        notes.append(f"Skipped {listed(sets.pop((period, False)).values())}: a newer extract was given.")
+    return [member for files in sets.values() for member in files.values()], mixed
+
+
+def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
+    period, table = name_parts(FILE_NAME, member)
+    frame, notes = raw.read_raw(member, _SCHEMAS[table])
+    given = frame.columns
+    frame = raw_columns.with_labels(frame, _SCHEMAS[table].labels)
+    frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
+    if table == "DATA":
+        patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
+        # In a file that someone has trimmed, no column for deaths does not mean that there were none.
+        for outcome, columns in (("serious", _SERIOUS), ("died", ["died"])):
+            if not given.isin(columns).any():
+                patients.loc[:, outcome] = pd.NA
+        return patients, notes + _unreadable(member, frame, patients)
+    if table == "SYMPTOMS":
+        return _long_terms(frame), notes
+    if blank := int(frame["product"].isna().sum()):
+        notes.append(f"{member}: VAX_TYPE is blank in {counted(blank, 'row')}.")
+    return frame, notes
+
+
+def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
+    years, months = raw_columns.numbers(data["cage_yr"]), raw_columns.numbers(data["cage_mo"])
+    # CAGE_MO is a fraction of a year, despite its name.
+    calculated = np.where(np.isnan(years), months, years + np.nan_to_num(months))
+    stated = raw_columns.numbers(data["age_yrs"])
+    return (
+        data[list(_KEYS)]
+        .assign(
+            age=np.where(np.isnan(stated), calculated, stated),
+            sex=raw_columns.sexes(data["sex"]),
+            date=raw_columns.dates(data["recvdate"], _DATE),
+            vaccination_date=raw_columns.dates(data["vax_date"], _DATE),
+            onset_days=raw_columns.numbers(data["numdays"]),
+            serious=np.any([raw_columns.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
+            died=raw_columns.is_any(data["died"], "Y"),
+            state=data["state"],
+            foreign=raw_columns.is_any(data["state"], "FR") | foreign_file,
+        )
+        .astype(dict.fromkeys(("serious", "died", "foreign"), "boolean"))
+    )
+
+
+def _unreadable(member: Member, data: pd.DataFrame, patients: pd.DataFrame) -> list[str]:
+    """Count the cells that are filled and yet could not be read."""
+    notes = []
+    for given, read in _PARSED.items():
+        lost = data[given].notna() & patients[read].isna()
+        if not lost.any():
+            continue
+        example = data[given][lost].iloc[0]
+        if given == "recvdate" and lost.mean() > _MOST_BAD_DATES:
+            raise InputError(
+                f"{member}: RECVDATE {example!r} is not MM/DD/YYYY. A spreadsheet may have rewritten "
+                "the dates; use the file as it was downloaded."
+            )
+        cells = counted(int(lost.sum()), "value")
+        notes.append(f"{member}: took {cells} of {given.upper()}, such as {example!r}, as unknown.")
+    return notes
+
+
+def _long_terms(symptoms: pd.DataFrame) -> pd.DataFrame:
+    """Put the five terms of each row one below the other, keeping the order of the rows."""
+    terms = symptoms[_SYMPTOMS[0]].array
+    codes = np.column_stack([symptoms[name].array.codes for name in _SYMPTOMS])
+    filled = codes >= 0
+    sizes = filled.sum(axis=1)
+    columns = {name: np.repeat(symptoms[name].to_numpy(), sizes) for name in _KEYS}
+    events = pd.Categorical.from_codes(codes[filled], dtype=terms.dtype, validate=False)
+    return pd.DataFrame({**columns, "event": events}, copy=False)
+
+
+def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tuple[Any, pd.DataFrame, Sieve]:
+    """Return the sorted ids, one row for each case, and the cases to keep."""
+    versions = versions.take(np.lexsort((versions["version"], versions["id"])))
+    ids, order = versions["id"].to_numpy(), versions["version"].to_numpy()
+    later = np.diff(ids, prepend=-1) == 0
+    repeated = later & (np.diff(order, prepend=-1) == 0)
+    first = np.flatnonzero(~later)
+    sieve = Sieve(len(first))
+    if repeated.any():
+        notes.append(f"Merged {counted(int(repeated.sum()), 'row')} with a repeated VAERS_ID and ORDER.")
+    if follow_ups := int((later & ~repeated).sum()):
+        verb = "Left out {}." if primary_only else "Pooled {} with the first report of the case."
+        notes.append(verb.format(counted(follow_ups, "follow-up report")))
+    if primary_only:
+        sieve.drop(order[first] != 1, "No primary report in these files")
+    elif stand_ins := int((order[first] != 1).sum()):
+        notes.append(f"The lowest ORDER stands in for {counted(stand_ins, 'case')} with no primary report.")
+    extra = np.flatnonzero(later & (order == 1) if primary_only else later)
+    case = (np.cumsum(~later) - 1)[extra]
+    table = pd.DataFrame({"report_id": raw_columns.id_text(ids[first])})
+    if "age" in versions:
+        versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
+    for name in versions.columns.drop(list(_KEYS)):
+        table[name] = _pooled(versions[name], first, extra, case)
+    return ids[first], table, sieve
+
+
+def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:
+    """Return each case's first value that is known, or, of a flag, whether any version has it."""
+    if column.dtype == "boolean":
+        known = column.to_numpy(dtype=bool, na_value=False)
+    else:
+        known = (column != "U" if column.name == "sex" else column.notna()).to_numpy()
+    fills = known[extra] & ~known[first[case]]
+    cases, earliest = np.unique(case[fills], return_index=True)
+    source = first.copy()
+    source[cases] = extra[fills][earliest]
+    return column.array.take(source)

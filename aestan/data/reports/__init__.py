@@ -1,0 +1,1 @@
+"""Spontaneous reports in memory, and choosing among them."""

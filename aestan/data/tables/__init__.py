@@ -1,0 +1,1 @@
+"""From the bytes of a saved table to cleaned cells and values."""

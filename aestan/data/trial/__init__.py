@@ -1,0 +1,1 @@
+"""A trial's subjects and adverse events, and their readers."""
