@@ -20,6 +20,7 @@ from isal import igzip, isal_zlib
 from pyarrow import csv as arrow_csv
 from scipy.sparse import csr_array
 
+from aestan.data.inputs import record_read
 from aestan.data.reports import links
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source
@@ -170,6 +171,7 @@ def read_snapshot(source: Source) -> Reports | None:
             if packed.size != size or isal_zlib.crc32(packed) != checksum:
                 return None
             tables[name] = pa.ipc.open_stream(packed).read_all()
+    record_read(source)
     products, events = (text_index(tables[name]["label"]) for name in ("products", "events"))
     return Reports(
         tables["table"].to_pandas(),

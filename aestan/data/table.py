@@ -253,7 +253,8 @@ def read_table(
     """Read a table as people save it.
 
     The separator, a byte-order mark, a title above the header, empty rows and columns, and case
-    and spaces in the header change nothing. Text must be UTF-8.
+    and spaces in the header change nothing. Text may be UTF-8, UTF-16, Windows-1252 or Shift JIS;
+    `aestan.data.inputs.reading` names any other encoding.
 
     Parameters
     ----------

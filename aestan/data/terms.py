@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from aestan.data.inputs import record_read
 from aestan.data.table import Source, Table, read_table
+from aestan.data.tables.decoding import decode
 from aestan.data.tables.text import counted, fold
 from aestan.errors import InputError
 
@@ -117,12 +120,12 @@ def _mapping_table(groups: Mapping[str, str | Iterable[str]]) -> Table:
 
 def _mdhier_table(path: Path, primary_only: bool) -> Table:
     try:
-        # MedDRA's English files are extended ASCII, not UTF-8.
-        lines = path.read_text(encoding="cp1252", errors="replace").splitlines()
+        text, notes = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    record_read(path)
     rows = []
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(text.splitlines(), start=1):
         fields = line.split("$")
         if not line.strip():
             continue
@@ -134,4 +137,5 @@ def _mdhier_table(path: Path, primary_only: bool) -> Table:
         if not primary_only or fields[_PRIMARY_FLAG].strip().upper() == "Y":
             rows.append((fields[_PT_NAME], fields[_SOC_NAME]))
     frame = pd.DataFrame(rows, columns=["event", "group"])
-    return read_table(frame, ["event", "group"], name=str(path))
+    table = read_table(frame, ["event", "group"], name=str(path))
+    return replace(table, notes=(*(f"{path.name}: {note}." for note in notes), *table.notes))

@@ -113,8 +113,10 @@ def test_a_one_column_file_keeps_its_commas(saved):
         ("id,event\n#1,a\n#2,b,c\n", "line 3: 3 fields"),
         ("id,event\n1,a\nevent,id\nb,2\n", "line 3: a second table starts here"),
         ("id,event,event\n1,a,b\n", "two different columns"),
-        ("id,event\n1,Barré\n".encode("cp1252"), "line 2: the file is not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "NUL bytes.*--encoding"),
+        ('{"meta": {}, "results": [{"a": 1}]}', "is JSON"),
+        ('[\n  {\n    "id": 1,\n    "event": "Rash"\n  }\n]', "is JSON"),
+        ('[["id", "event"], [1, "Rash"]]', "is JSON"),
     ],
 )
 def test_bad_files_name_their_fault(saved, content, message):

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import inflate64
 from isal import isal_zlib
 
 from aestan.data.tables.text import listed
@@ -17,6 +18,7 @@ from aestan.errors import InputError
 
 MAX_UNPACKED_BYTES = 200 << 30
 _BLOCK_BYTES = 1 << 20
+_ZIP_DEFLATE64 = 9
 _LOCAL_HEADER = struct.Struct("<26xHH")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -47,8 +49,8 @@ class Member:
             with self.path.open("rb") as file:
                 if self.entry is None:
                     yield from iter(partial(file.read, _BLOCK_BYTES), b"")
-                elif self.entry.compress_type == zipfile.ZIP_DEFLATED:
-                    yield from _inflate(file, self.entry)
+                elif self.entry.compress_type in _INFLATERS:
+                    yield from _unpacked(file, self.entry)
                 else:
                     with zipfile.ZipFile(file) as archive, archive.open(self.entry) as stream:
                         yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
@@ -75,18 +77,41 @@ class Member:
         return checksum
 
 
-def _inflate(file: IO[bytes], entry: zipfile.ZipInfo) -> Iterator[bytes]:
+def _inflate(file: IO[bytes]) -> Iterator[bytes]:
     """Unpack with ISA-L, which is much faster than the zlib that `zipfile` is tied to."""
-    file.seek(entry.header_offset)
-    name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
-    file.seek(name_length + extra_length, os.SEEK_CUR)
-    inflater, size, checksum = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS), 0, 0
-    while not inflater.eof and size <= entry.file_size:
+    inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+    while not inflater.eof:
         packed = inflater.unconsumed_tail or file.read(_BLOCK_BYTES // 8)
         block = inflater.decompress(packed, _BLOCK_BYTES)
         if not packed and not block:
-            break
+            return
+        yield block
+
+
+def _inflate64(file: IO[bytes]) -> Iterator[bytes]:
+    """Unpack Deflate64, which Windows uses for large zips and `zipfile` lacks."""
+    inflater = inflate64.Inflater()
+    # This inflater has no limit on its output, so it is fed little at a time.
+    while not inflater.eof and (packed := file.read(_BLOCK_BYTES // 256)):
+        try:
+            block = inflater.inflate(packed)
+        except ValueError as error:
+            raise zipfile.BadZipFile(error) from None
+        yield from (block[at : at + _BLOCK_BYTES] for at in range(0, len(block), _BLOCK_BYTES))
+
+
+_INFLATERS = {zipfile.ZIP_DEFLATED: _inflate, _ZIP_DEFLATE64: _inflate64}
+
+
+def _unpacked(file: IO[bytes], entry: zipfile.ZipInfo) -> Iterator[bytes]:
+    file.seek(entry.header_offset)
+    name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+    file.seek(name_length + extra_length, os.SEEK_CUR)
+    size, checksum = 0, 0
+    for block in _INFLATERS[entry.compress_type](file):
         size, checksum = size + len(block), isal_zlib.crc32(block, checksum)
+        if size > entry.file_size:
+            break
         yield block
     if (size, checksum) != (entry.file_size, entry.CRC):
         raise zipfile.BadZipFile("its size or checksum is wrong")

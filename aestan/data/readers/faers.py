@@ -12,6 +12,7 @@ import pandas as pd
 
 from aestan.arrays import Bools, Ints
 from aestan.data.cohort.attrition import Sieve
+from aestan.data.inputs import record_read
 from aestan.data.readers import raw, raw_columns
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
 from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
@@ -158,6 +159,7 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
     for member in members:
         if name_parts(FILE_NAME, member)[0]:
             continue
+        record_read(member.path)
         text = b"".join(member.blocks()).removeprefix(codecs.BOM_UTF8)
         lines = [line.strip(b"$ \t") for line in text.splitlines()]
         cases += [int(line) for line in lines if _CASE_ID.fullmatch(line)]

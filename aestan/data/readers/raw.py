@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aestan.data.inputs import record_read
 from aestan.data.readers.archives import Member
 from aestan.data.tables.delimited import Layout, Rows, parse
 from aestan.data.tables.text import counted, listed, look_up, text_index
@@ -199,6 +200,8 @@ def _shared_categories(columns: dict[str, Any]) -> dict[str, Any]:
 
 def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
     """Read files side by side, the largest first, and return the results in the order given."""
+    for member in members:
+        record_read(member.path)
     workers = min(_MOST_THREADS, os.cpu_count() or 1)
     with progress("Reading", sum(member.size for member in members)) as advance:
 

@@ -19,6 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import igzip, isal_zlib
 
+from aestan.data.inputs import record_read
+from aestan.data.tables.decoding import decode
 from aestan.data.tables.delimited import Layout, Rows, parse
 from aestan.data.tables.text import counted, listed
 from aestan.errors import InputError
@@ -31,6 +33,7 @@ PARQUET = (".parquet", ".pq")
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*(?:"[^"\n]*"\s*:|\})|(?<=\[)\s*["\]])')
 
 Score = Callable[[Sequence[str]], int]
 """Counts the expected column names in a row."""
@@ -52,17 +55,13 @@ def read_grid(path: Path, score: Score) -> Grid:
         raise InputError(f"{path} {'is a folder, not a table' if path.exists() else 'not found'}.")
     if path.suffix.lower() == ".zip":
         raise InputError(f"{path} is a zip, not a table. Unpack it, or use read_vaers or read_faers.")
+    record_read(path)
     try:
         if path.suffix.lower() in PARQUET:
             return frame_grid(pd.read_parquet(path))
         if path.suffix.lower() in WORKBOOKS:
             return _workbook_grid(path, score)
         return _text_grid(path, score)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: the file is not UTF-8 text. Save it as 'CSV UTF-8' or xlsx."
-        ) from None
     except (OSError, EOFError, isal_zlib.IsalError, csv.Error, pa.ArrowException) as error:  # type: ignore[misc]
         raise InputError(f"{path} cannot be read; it may be damaged or cut off: {error}") from None
 
@@ -122,9 +121,11 @@ def _sniff(head: list[str], score: Score) -> tuple[str, list[list[str]]]:
 
 
 def _text_grid(path: Path, score: Score) -> Grid:
-    data = _read_bytes(path).decode("utf-8-sig").encode()
-    if b"\0" in data:
-        raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    text, decoding = decode(_read_bytes(path), path)
+    if _JSON.match(text):
+        raise InputError(f"{path} is JSON, not a table. Save it as CSV, with a row for each record.")
+    data = text.encode()
+    del text
     lines = [line[0] for line in islice(_LINE.finditer(data), HEADER_SEARCH_ROWS)]
     head = [line.decode() for line in lines]
     if not "".join(head).strip(' \r\n\t,;|"'):
@@ -141,7 +142,7 @@ def _text_grid(path: Path, score: Score) -> Grid:
     layout = Layout(separator, width or len(header), least, at + 2)
     frame, notes = _cells(path, pa.py_buffer(data)[offset:], layout)
     frame.columns = pd.Index(header + [""] * (layout.width - len(header)))
-    return Grid(frame, "line", _title_note(rows[:at], "line") + notes, separator == ";")
+    return Grid(frame, "line", decoding + _title_note(rows[:at], "line") + notes, separator == ";")
 
 
 def _requote(text: str, separator: str) -> bytes:
