@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,44 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 FORMULA_START = r"[=+\-@\t\r]"
+
+
+@dataclass
+class Inputs:
+    """The ``--encoding`` of the command that is running, and the files that it has read so far."""
+
+    encoding: str | None = None
+    paths: dict[Path, None] = field(default_factory=dict)
+
+
+# Not a context variable, which the readers' threads would not see. A process runs one command at a time.
+_running: list[Inputs] = []
+
+
+@contextmanager
+def tracking_inputs(encoding: str | None = None) -> Iterator[None]:
+    """Collect the files that are read within the block, and decode them as ``encoding``."""
+    _running.append(Inputs(encoding))
+    try:
+        yield
+    finally:
+        _running.pop()
+
+
+def note_read(path: StrPath) -> None:
+    """Record that a file's content is used, for the provenance of the running command."""
+    if _running:
+        _running[-1].paths[Path(path)] = None
+
+
+def files_read() -> list[Path]:
+    """Return what the running command has read, in order."""
+    return list(_running[-1].paths) if _running else []
+
+
+def command_encoding() -> str | None:
+    """Return the running command's ``--encoding``."""
+    return _running[-1].encoding if _running else None
 
 
 @contextmanager

@@ -33,4 +33,5 @@ def load(path: StrPath) -> Fit:
     if kind not in _SAVED_KINDS:
         raise InputError(f"{path} holds a fit of unknown kind {kind!r}; a newer aestan may open it.")
     package, name = _SAVED_KINDS[kind]
-    return getattr(import_module(f"aestan.{package}"), name).from_record(record)
+    fit: type[Fit] = getattr(import_module(f"aestan.{package}"), name)
+    return fit.from_format1(record) if record.format == 1 else fit.from_record(record)

@@ -10,7 +10,7 @@ import pytest
 import aestan
 
 PACKAGE = Path(aestan.__file__).parent
-BASE = {"arrays", "errors", "files", "progress", "version"}
+BASE = {"arrays", "errors", "files", "progress", "validate", "version", "wording"}
 ANALYSES = {"signals", "counts", "efficacy", "safety"}
 SHARED = BASE | {"engine", "data", "report", "core"}
 ALLOWED = {

@@ -12,7 +12,7 @@ import typer
 
 from aestan.errors import InputError
 from aestan.files import hash_files, replace_file, staging_folder, write_csv
-from aestan.progress import printable
+from aestan.progress import announce, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +47,13 @@ def write_results(
 
     ``facts`` adds the command's own settings, such as reader options, to those of the fit in ``run.json``.
     """
+    from aestan.core import Model, to_plain
+
+    shared = {}
+    if isinstance(getattr(fit, "model", None), Model):
+        shared = {"model": to_plain(fit.model), "notes": fit.notes, "cautions": fit.cautions}
+        for line in (*fit.notes, *(f"Caution: {caution}" for caution in fit.cautions)):
+            announce(line)
     print(fit.diagnostics)
     if out is None:
         print("Nothing was written. Give --out FOLDER for the tables and the report.")
@@ -59,7 +66,14 @@ def write_results(
             if fit.idata.children:
                 fit.save(staged / "fit.nc")
             files = sorted(path.name for path in staged.iterdir())
-            run = {"command": command, "inputs": hashes, **fit.facts(), **(facts or {}), "files": files}
+            run = {
+                "command": command,
+                "inputs": hashes,
+                **shared,
+                **fit.facts(),
+                **(facts or {}),
+                "files": files,
+            }
             (staged / "run.json").write_bytes(_run_json(fit, run))
             _publish(staged, out, files, [Path(each["path"]) for each in hashes])
         print(out.resolve() / "report.html")

@@ -59,6 +59,24 @@ class Diagnostics:
         tries = f" after {self.attempts} tries" if self.attempts > 1 else ""
         return f"CHECKS FAILED{tries}: do not rely on these numbers. {' '.join(self.problems)} {how}"
 
+    @classmethod
+    def combine(cls, parts: Mapping[str, Self]) -> Self:
+        """Return the worst of each check, with every problem under the name of its part."""
+        every = list(parts.values())
+        sampled = [part for part in every if part.chains] or every
+        return cls(
+            sampled[0].method,
+            tuple(f"{name}: {problem}" for name, part in parts.items() for problem in part.problems),
+            chains=min(part.chains for part in sampled),
+            draws=min(part.draws for part in sampled),
+            divergences=sum(part.divergences for part in every),
+            attempts=max(part.attempts for part in every),
+            max_rhat=max((part.max_rhat for part in every if part.max_rhat is not None), default=None),
+            min_ess=min((part.min_ess for part in every if part.min_ess is not None), default=None),
+            mixed=all(part.mixed for part in every),
+            too_many_divergences=any(part.too_many_divergences for part in every),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return {"ok": self.ok, **asdict(self)}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from aestan.files import StrPath, atomic_path
@@ -28,6 +29,11 @@ class Page:
     context: dict[str, Any]
 
     def write(self, path: StrPath, **frame: Any) -> None:
+        html = self.render(**frame)
+        with atomic_path(path) as staged:
+            staged.write_text(html, "utf-8", errors="replace")
+
+    def render(self, **frame: Any) -> str:
         from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
         environment = Environment(
@@ -40,9 +46,8 @@ class Page:
         environment.filters.update(
             table=html_table, figure=html_figure, number=format_number, probability=format_probability
         )
-        html = environment.get_template(self.template).render(frame | self.context)
-        with atomic_path(path) as staged:
-            staged.write_text(html, "utf-8")
+        environment.filters["file_name"] = lambda path: PurePath(path).name
+        return environment.get_template(self.template).render(frame | self.context)
 
 
 def html_figure(axes: Axes, caption: str) -> Markup:

@@ -37,6 +37,20 @@ def test_a_record_comes_back_whole(saved):
     pd.testing.assert_frame_equal(loaded.tables["table"], record.tables["table"])
 
 
+def test_damage_anywhere_is_refused(saved):
+    path, content = saved[0], saved[0].read_bytes()
+    for start in [*range(0, len(content), 1999), len(content) - 70, len(content) - 1]:
+        path.write_bytes(content[:start] + bytes([content[start] ^ 1]) + content[start + 1 :])
+        with pytest.raises(aestan.InputError, match=r"fit\.nc is damaged"):
+            read_record(path)
+
+
+def test_a_record_says_which_format_it_was_read_from(saved):
+    old = Path(__file__).parents[1] / "fixtures" / "format1" / "design.nc"
+
+    assert [read_record(path)[1].format for path in (old, saved[0])] == [1, 2]
+
+
 def test_a_file_cannot_choose_what_is_imported(saved):
     with pytest.raises(aestan.InputError, match="unknown kind"):
         aestan.load(saved[0])
@@ -44,7 +58,7 @@ def test_a_file_cannot_choose_what_is_imported(saved):
 
 def test_a_newer_format_is_refused(saved):
     with h5netcdf.File(saved[0], "a") as file:
-        file.attrs["aestan_format"] = 2
+        file.attrs["aestan_format"] = 3
 
     with pytest.raises(aestan.InputError, match="Upgrade"):
         aestan.load(saved[0])
