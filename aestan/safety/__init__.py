@@ -4,14 +4,14 @@ from aestan.data.trial.counts import EventCounts, read_counts
 from aestan.data.trial.terms import TermCounts, read_term_counts
 from aestan.data.trial.trial import Trial
 from aestan.safety.analysis import SafetyFit, SafetyModel
-from aestan.safety.listings import class_by_term, overview
+from aestan.safety.listings.tables import class_by_term, overview
 from aestan.safety.priors import Gamma
-from aestan.safety.rate_fit import RateFit
-from aestan.safety.rate_model import RateModel
+from aestan.safety.rates.fit import RateFit
+from aestan.safety.rates.model import RateModel
 from aestan.safety.simulate import simulate_trial
-from aestan.safety.term_fit import TermFit
-from aestan.safety.term_model import TermModel
-from aestan.safety.timing import Timing, time_to_event
+from aestan.safety.terms.fit import TermFit
+from aestan.safety.terms.model import TermModel
+from aestan.safety.timing.onsets import Timing, time_to_event
 
 __all__ = [
     "EventCounts",

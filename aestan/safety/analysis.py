@@ -15,15 +15,15 @@ from aestan.engine import Diagnostics, Record, provenance, resolve_seed
 from aestan.errors import InputError
 from aestan.files import StrPath
 from aestan.report import Page, format_number
-from aestan.safety import listings
-from aestan.safety.rate_fit import RateFit
-from aestan.safety.rate_model import RateModel
-from aestan.safety.rate_run import PROGRAM as RATE_PROGRAM
-from aestan.safety.ratios import disagreement
-from aestan.safety.term_fit import TermFit
-from aestan.safety.term_model import PROGRAM as TERM_PROGRAM
-from aestan.safety.term_model import TermModel
-from aestan.safety.timing import Timing, time_to_event
+from aestan.safety.listings import tables as listings
+from aestan.safety.rates.fit import RateFit
+from aestan.safety.rates.model import RateModel
+from aestan.safety.rates.ratios import disagreement
+from aestan.safety.rates.run import PROGRAM as RATE_PROGRAM
+from aestan.safety.terms.fit import TermFit
+from aestan.safety.terms.model import PROGRAM as TERM_PROGRAM
+from aestan.safety.terms.model import TermModel
+from aestan.safety.timing.onsets import Timing, time_to_event
 from aestan.safety.verdicts import combine
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.special import gammaln
 
 from aestan import RateModel, Sampler
-from aestan.safety.calibration import variance_inflation
 from aestan.safety.posterior import GammaRates
+from aestan.safety.rates.calibration import variance_inflation
 
 # Patients in the control and the treated arm, events in a full year, and patients' relative rates.
 SCENARIOS = {

@@ -5,9 +5,10 @@ from scipy import stats
 
 from aestan import RateModel
 from aestan.engine import effective_size
-from aestan.safety import rate_run, read_counts
-from aestan.safety.cells import Cells
-from aestan.safety.interpolation import at_nodes
+from aestan.safety import read_counts
+from aestan.safety.rates import run as rate_run
+from aestan.safety.rates.cells import PatientCells
+from aestan.safety.rates.interpolation import at_nodes
 
 
 def patients(seed, size=60):
@@ -19,7 +20,7 @@ def patients(seed, size=60):
 
 def test_weighted_patients_at_the_nodes_have_the_same_likelihood():
     table = patients(1, 500)
-    cells = Cells.collapse(read_counts(table), None, by_type=False)
+    cells = PatientCells.collapse(read_counts(table), None, by_type=False)
     expected = stats.nbinom.logpmf(table["events"], 2, 2 / (2 + 3 * table["years"])).sum()
 
     few = at_nodes(cells, 12)

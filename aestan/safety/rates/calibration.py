@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln
 
 from aestan.arrays import Bools, Floats, Ints
-from aestan.safety.cells import Cells
+from aestan.safety.rates.cells import PatientCells
 
 # The pooled estimate starts from this many patients with an event who agree with the model.
 _PRIOR_PATIENTS = 20
@@ -18,7 +18,7 @@ _LOG_SIGMA_RANGE = (-9.0, 9.0)
 _STEPS = 100
 
 
-def likelihood_powers(cells: Cells, dispersion_by_arm: bool) -> Floats:
+def likelihood_powers(cells: PatientCells, dispersion_by_arm: bool) -> Floats:
     """Return the power of each arm's likelihood."""
     cell = cells.cell_of_profile
     arm, exposure, y = cells.arm[cell], cells.exposure.sum(axis=1)[cell], cells.events.sum(axis=1)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aestan.report.theme import GREY, INK, PALETTE, new_axes, plain, ratio_axis
-from aestan.safety.predictive import log_log_line
+from aestan.safety.rates.predictive import log_log_line
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from matplotlib.axes import Axes
 
-    from aestan.safety.rate_fit import RateFit
+    from aestan.safety.rates.fit import RateFit
 
 
 def arm_colours(arms: Sequence[str], control: str) -> dict[str, str]:

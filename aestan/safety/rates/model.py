@@ -16,15 +16,15 @@ from aestan.engine import Sampler, export, resolve_seed
 from aestan.engine.loo import compare as rank
 from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath
-from aestan.safety import rate_run
-from aestan.safety.calibration import likelihood_powers
-from aestan.safety.cells import PER, Cells
-from aestan.safety.families import FAMILIES
-from aestan.safety.predictive import mean_variance
 from aestan.safety.priors import JEFFREYS, Gamma
-from aestan.safety.rate_fit import RateFit
-from aestan.safety.ratios import same_days_note
-from aestan.safety.timing import time_to_event
+from aestan.safety.rates import run as rate_run
+from aestan.safety.rates.calibration import likelihood_powers
+from aestan.safety.rates.cells import PER, PatientCells
+from aestan.safety.rates.families import FAMILIES
+from aestan.safety.rates.fit import RateFit
+from aestan.safety.rates.predictive import mean_variance
+from aestan.safety.rates.ratios import same_days_note
+from aestan.safety.timing.onsets import time_to_event
 
 RateData = Trial | EventCounts | Source
 
@@ -219,7 +219,7 @@ class RateModel:
     def _common_prior(self) -> Gamma | None:
         return self.prior or (JEFFREYS if self.family == "poisson" else None)
 
-    def _prepare(self, data: RateData) -> tuple[EventCounts, Cells]:
+    def _prepare(self, data: RateData) -> tuple[EventCounts, PatientCells]:
         if isinstance(data, Trial):
             data = data.counts()
         counts = data if isinstance(data, EventCounts) else read_counts(data)
@@ -228,9 +228,9 @@ class RateModel:
                 "Totals by arm say nothing of how patients differ. Give each patient's count, or name the "
                 "family 'poisson' to assume that they do not; its intervals are too narrow if they do."
             )
-        return counts, Cells.collapse(counts, self.per, self.course_type)
+        return counts, PatientCells.collapse(counts, self.per, self.course_type)
 
-    def _stan_data(self, cells: Cells) -> dict[str, Any]:
+    def _stan_data(self, cells: PatientCells) -> dict[str, Any]:
         arms = list(cells.observed["arm"])
         own = {find_arm(arm, arms): prior for arm, prior in self.arm_priors.items()}
         priors = [own.get(arm, self._common_prior) for arm in arms]

@@ -16,17 +16,17 @@ from aestan.data.trial.trial import pairs_of
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
 from aestan.report import Page
-from aestan.safety import rate_plots
 from aestan.safety.posterior import QUANTILES, GammaRates, SampledRates
-from aestan.safety.predictive import log_log_line
-from aestan.safety.ratios import compare_ratios, disagreement
+from aestan.safety.rates import plots as rate_plots
+from aestan.safety.rates.predictive import log_log_line
+from aestan.safety.rates.ratios import compare_ratios, disagreement
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-    from aestan.safety.rate_model import RateModel
-    from aestan.safety.timing import Timing
+    from aestan.safety.rates.model import RateModel
+    from aestan.safety.timing.onsets import Timing
 
 _MISFIT = 0.005  # a Bayesian p-value this near 0 or 1
 
@@ -244,7 +244,7 @@ class RateFit(Fit):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        from aestan.safety.rate_model import RateModel
+        from aestan.safety.rates.model import RateModel
 
         saved = record.settings
         return cls(

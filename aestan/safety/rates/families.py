@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Family:
+class RateFamily:
     """One distribution.
 
     Attributes
@@ -26,8 +26,8 @@ class Family:
 
 _LOG_NORMAL = "Normal(0, 1.5) on its logarithm"
 FAMILIES = {
-    "poisson": Family(1, "Poisson"),
-    "negative_binomial": Family(2, "negative binomial", "Exponential(1) on its square root"),
-    "com_poisson": Family(3, "COM-Poisson", _LOG_NORMAL, series=True),
-    "double_poisson": Family(4, "double Poisson", _LOG_NORMAL, series=True),
+    "poisson": RateFamily(1, "Poisson"),
+    "negative_binomial": RateFamily(2, "negative binomial", "Exponential(1) on its square root"),
+    "com_poisson": RateFamily(3, "COM-Poisson", _LOG_NORMAL, series=True),
+    "double_poisson": RateFamily(4, "double Poisson", _LOG_NORMAL, series=True),
 }

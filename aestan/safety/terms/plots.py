@@ -10,14 +10,14 @@ import pandas as pd
 from aestan.data.trial.terms import KEYS
 from aestan.errors import InputError
 from aestan.report.theme import GREY, new_axes, new_panels, plain, ratio_axis
-from aestan.safety.rate_plots import arm_colours, legend
+from aestan.safety.rates.plots import arm_colours, legend
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from matplotlib.axes import Axes
 
-    from aestan.safety.term_fit import TermFit
+    from aestan.safety.terms.fit import TermFit
 
 
 def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:

@@ -16,7 +16,7 @@ _COLUMNS = {"time": "time", "course": "courses"}
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class PatientCells:
     """A cell holds the patients of one arm with equal exposure, and a profile those of it with equal counts.
 
     Attributes

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from aestan.arrays import Floats
-from aestan.safety.cells import Cells
+from aestan.safety.rates.cells import PatientCells
 
 
-def at_nodes(cells: Cells, nodes: int) -> Cells:
+def at_nodes(cells: PatientCells, nodes: int) -> PatientCells:
     """Return cells with at most ``nodes`` exposures an arm, whose ``patients`` are weights of either sign."""
     if cells.types or np.bincount(cells.arm).max() <= nodes:
         return cells

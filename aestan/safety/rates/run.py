@@ -24,11 +24,11 @@ from aestan.engine import (
     sample_until_converged,
 )
 from aestan.engine.loo import Loo, loo
-from aestan.safety import predictive
-from aestan.safety.cells import Cells
-from aestan.safety.families import FAMILIES, Family
-from aestan.safety.interpolation import at_nodes
 from aestan.safety.posterior import GammaRates
+from aestan.safety.rates import predictive
+from aestan.safety.rates.cells import PatientCells
+from aestan.safety.rates.families import FAMILIES, RateFamily
+from aestan.safety.rates.interpolation import at_nodes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,16 +45,18 @@ _CHECKED_DRAWS = 50
 _INTERPOLATION_ERROR = 0.01  # the range of the log-likelihood's error over those draws
 
 
-def solve(data: dict[str, Any], cells: Cells, seed: int) -> Run:
+def solve(data: dict[str, Any], cells: PatientCells, seed: int) -> RateRun:
     """Draw from the conjugate Poisson model's gamma posterior."""
     observed = cells.observed
     shape = data["prior_shape"] + observed["events"].to_numpy(float)
     exact = GammaRates(shape, data["prior_rate"] + observed["exposure"].to_numpy(float) / cells.scale)
     rate = np.random.default_rng(seed).gamma(shape, 1 / exact.rate, (*_EXACT_DRAWS, len(shape)))
-    return Run(data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact)
+    return RateRun(
+        data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact
+    )
 
 
-def sample(data: dict[str, Any], cells: Cells, sampler: Sampler, seed: int) -> Run:
+def sample(data: dict[str, Any], cells: PatientCells, sampler: Sampler, seed: int) -> RateRun:
     """Run NUTS. A series is summed at more and more exposures, until that is as good as at all of them."""
     nodes = _FIRST_NODES
     while True:
@@ -62,13 +64,13 @@ def sample(data: dict[str, Any], cells: Cells, sampler: Sampler, seed: int) -> R
         draws, diagnostics = sample_until_converged(
             PROGRAM, data | fitted.stan_data(), sampler, seed, _judge, inits=0.5
         )
-        run = Run(data, cells, draws, diagnostics, seed)
+        run = RateRun(data, cells, draws, diagnostics, seed)
         if fitted is cells or run.error_of(fitted) < _INTERPOLATION_ERROR:
             return run
         nodes *= 3
 
 
-def _family(data: dict[str, Any]) -> Family:
+def _family(data: dict[str, Any]) -> RateFamily:
     return next(family for family in FAMILIES.values() if family.number == data["family"])
 
 
@@ -78,11 +80,11 @@ def _judge(draws: Draws) -> tuple[Draws, Diagnostics]:
 
 
 @dataclass(frozen=True)
-class Run:
+class RateRun:
     """Draws, with rates per average patient as in Stan."""
 
     data: dict[str, Any]
-    cells: Cells
+    cells: PatientCells
     draws: Draws
     diagnostics: Diagnostics
     seed: int
@@ -119,7 +121,7 @@ class Run:
         """Cross-validate, leaving out one patient at a time."""
         return loo(self._generate(self._thinned, pointwise=1)["log_lik"][None], self.cells.patients)
 
-    def error_of(self, stand_ins: Cells) -> float:
+    def error_of(self, stand_ins: PatientCells) -> float:
         """Return how far the log-likelihood of other cells strays from the true one, over the posterior."""
         draws = self._some_draws(_CHECKED_DRAWS)
         true, interpolated = (

@@ -29,7 +29,7 @@ from aestan.engine import (
 from aestan.engine.provenance import LARGEST_SEED
 from aestan.errors import InputError, require_type
 from aestan.files import StrPath
-from aestan.safety.term_fit import TermFit, count_and_size
+from aestan.safety.terms.fit import TermFit, count_and_size
 from aestan.safety.verdicts import combine
 
 PROGRAM = Program("trial_terms")

@@ -15,9 +15,9 @@ from aestan.data.tables.text import listed
 from aestan.data.trial.terms import KEYS
 from aestan.engine import Diagnostics, Record
 from aestan.report import Page, format_number
-from aestan.safety import term_plots
 from aestan.safety.classical import compare_risks
 from aestan.safety.posterior import QUANTILES
+from aestan.safety.terms import plots as term_plots
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-    from aestan.safety.term_model import TermModel
+    from aestan.safety.terms.model import TermModel
 
 _LIKELY = 0.95
 _RARE = 0.1
@@ -151,7 +151,7 @@ class TermFit(Fit):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        from aestan.safety.term_model import TermModel
+        from aestan.safety.terms.model import TermModel
 
         saved = record.settings
         model, counts = TermModel.from_dict(saved["term_model"]), record.tables["term_counts"]

@@ -8,7 +8,7 @@ import pandas as pd
 from aestan.arrays import Floats, Ints
 from aestan.data.trial.counts import EventCounts
 from aestan.data.trial.trial import Trial
-from aestan.safety.cells import Cells
+from aestan.safety.rates.cells import PatientCells
 
 Distribution = tuple[Floats, Floats]
 
@@ -26,7 +26,7 @@ def draw_counts(rng: np.random.Generator, mean: Floats, sigma: Floats | None) ->
 
 
 def bayesian_p_values(
-    cells: Cells, mean: Floats, replicate: Callable[[slice, Floats], Floats]
+    cells: PatientCells, mean: Floats, replicate: Callable[[slice, Floats], Floats]
 ) -> pd.DataFrame:
     """Compare each arm's patients with replicates of them.
 

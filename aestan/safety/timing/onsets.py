@@ -13,11 +13,11 @@ from aestan.data.trial.trial import Trial, choose_control, pairs_of
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 from aestan.report.theme import new_axes, plain
-from aestan.safety import survival
 from aestan.safety.classical import Z
 from aestan.safety.posterior import GammaRates
 from aestan.safety.priors import JEFFREYS
-from aestan.safety.rate_plots import arm_colours, legend
+from aestan.safety.rates.plots import arm_colours, legend
+from aestan.safety.timing import survival
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,1 @@
+"""Descriptive tables, which need no model."""

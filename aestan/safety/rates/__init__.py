@@ -1,0 +1,1 @@
+"""All events per exposure, by arm."""

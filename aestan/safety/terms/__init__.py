@@ -1,0 +1,1 @@
+"""Which terms are in excess."""

@@ -1,0 +1,1 @@
+"""When events begin, and the arms compared within risk sets."""
