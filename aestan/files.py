@@ -8,7 +8,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,44 +19,6 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 FORMULA_START = r"[=+\-@\t\r]"
-
-
-@dataclass
-class Inputs:
-    """The ``--encoding`` of the command that is running, and the files that it has read so far."""
-
-    encoding: str | None = None
-    paths: dict[Path, None] = field(default_factory=dict)
-
-
-# Not a context variable, which the readers' threads would not see. A process runs one command at a time.
-_running: list[Inputs] = []
-
-
-@contextmanager
-def tracking_inputs(encoding: str | None = None) -> Iterator[None]:
-    """Collect the files that are read within the block, and decode them as ``encoding``."""
-    _running.append(Inputs(encoding))
-    try:
-        yield
-    finally:
-        _running.pop()
-
-
-def note_read(path: StrPath) -> None:
-    """Record that a file's content is used, for the provenance of the running command."""
-    if _running:
-        _running[-1].paths[Path(path)] = None
-
-
-def files_read() -> list[Path]:
-    """Return what the running command has read, in order."""
-    return list(_running[-1].paths) if _running else []
-
-
-def command_encoding() -> str | None:
-    """Return the running command's ``--encoding``."""
-    return _running[-1].encoding if _running else None
 
 
 @contextmanager
@@ -81,7 +42,7 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     with staging_folder(final.parent) as folder:
         staged = folder / final.name
         yield staged
-        with staged.open("rb") as written:
+        with staged.open("r+b") as written:
             os.fsync(written.fileno())
         replace_file(staged, final)
 
@@ -123,13 +84,7 @@ def write_csv(table: pd.DataFrame, path: StrPath) -> None:
         safe.to_csv(staged, index=False)
 
 
-def hash_files(paths: list[Path]) -> list[dict[str, str]]:
-    """Return the path and SHA-256 of each file, looking inside folders."""
-    hashes = []
-    for path in paths:
-        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file():
-                with file.open("rb") as stream:
-                    digest = hashlib.file_digest(stream, "sha256").hexdigest()
-                hashes.append({"path": str(file), "sha256": digest})
-    return hashes
+def sha256(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

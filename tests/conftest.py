@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from aestan.cli.app import run
+from aestan.cli.commands import RESULT_FILES
 from aestan.engine import Program, evaluate
 from aestan.engine.toolchain import require_toolchain
 
@@ -36,12 +38,19 @@ def close_figures():
     plt.close("all")
 
 
+def _require_declared_files(arguments, status):
+    if status == 0 and "--out" in arguments and (declared := RESULT_FILES[arguments[0]]):
+        written = json.loads(Path(arguments[arguments.index("--out") + 1], "run.json").read_bytes())["files"]
+        assert set(written) <= set(declared), "Add the new result files to aestan/cli/commands.py."
+
+
 @pytest.fixture
 def cli(capsys):
     """Run a command line in this process; the result has status, out and err."""
 
     def call(*arguments):
         status = run([str(argument) for argument in arguments])
+        _require_declared_files(arguments, status)
         out, err = capsys.readouterr()
         return SimpleNamespace(status=status, out=out, err=err)
 

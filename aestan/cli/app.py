@@ -1,25 +1,59 @@
 """The ``aestan`` command: its subcommands, and errors as exit statuses."""
 
-import io
+import inspect
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from aestan.cli.commands import RESULT_FILES
+from aestan.cli.folder import check_folder
+from aestan.cli.options import Encoding
+from aestan.cli.terminal import outlive_the_terminal
+from aestan.data.inputs import reading
 from aestan.errors import InputError, StanError, ToolchainError
 from aestan.progress import announce
+from aestan.validate import several
 from aestan.version import __version__
-
-COMMANDS = ("signals", "screen", "convert", "counts", "efficacy", "design", "safety", "demo", "doctor")
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"aestan.cli.{_name}"), _name))
+
+
+def _framed(name: str) -> Callable[..., None]:
+    """Return a command with what all share: ``--encoding``, a log of the files read, and a check of ``--out``."""
+    command = getattr(import_module(f"aestan.cli.{name}"), name)
+    own = inspect.signature(command, eval_str=True).parameters
+
+    @wraps(command)
+    def framed(**options: Any) -> None:
+        with reading(options["encoding"] if "encoding" in own else options.pop("encoding", None)):
+            if RESULT_FILES[name] and options["out"] is not None:
+                given = [each for key, value in options.items() if key != "out" for each in several(value)]
+                check_folder(
+                    options["out"], RESULT_FILES[name], [each for each in given if isinstance(each, Path)]
+                )
+            command(**options)
+
+    parameters = list(own.values())
+    reads_files = any("Path" in str(each.annotation) for each in parameters if each.name != "out")
+    if reads_files and "encoding" not in own:
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter("encoding", keyword, default=None, annotation=Encoding))
+    framed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    framed.__annotations__ = {each.name: each.annotation for each in parameters}
+    return framed
+
+
+for _name in RESULT_FILES:
+    app.command(_name)(_framed(_name))
 
 
 def _print_version(asked: bool) -> None:
@@ -56,9 +90,7 @@ def main() -> None:
     # Chains use the cores; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["MPLBACKEND"] = "agg"
-    # A name that the terminal cannot show must not cost the results.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    outlive_the_terminal()
     # Unwind on a plain kill too, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

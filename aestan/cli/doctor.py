@@ -16,12 +16,15 @@ def doctor(
     ] = False,
 ) -> None:
     """Show the state of the Stan toolchain, and what to do about it."""
-    from aestan.engine.cache import cache_folder
+    from aestan.engine.cache import cache_folder, can_compile
     from aestan.engine.program import shipped_programs
-    from aestan.engine.toolchain import find_toolchain, require_toolchain
+    from aestan.engine.toolchain import NEEDS_POSIX, find_toolchain, require_toolchain
 
     print(f"aestan {__version__} on Python {sys.version.split()[0]}")
     print(f"Cache: {cache_folder()}")
+    if not can_compile():
+        print(NEEDS_POSIX)
+        return
     toolchain = require_toolchain() if install else find_toolchain()
     if toolchain is None:
         print(

@@ -19,6 +19,12 @@ Seed = Annotated[
     int | None, typer.Option(help="Seed, for repeatable draws. By default a new one is recorded.")
 ]
 Draws = Annotated[int | None, typer.Option(help="Draws to keep in each chain.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Of the text files, such as cp1252. By default each file's is recognised."
+    ),
+]
 NoCases = Annotated[bool, typer.Option("--no-cases", help="Leave report ids out of every file.")]
 AgeBands = Annotated[str | None, typer.Option(metavar="AGES", help="Where bands start. By default 18,30,65.")]
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from aestan.errors import InputError
-from aestan.files import hash_files, replace_file, staging_folder, write_csv
-from aestan.progress import announce, printable
+from aestan.cli.folder import publishing
+from aestan.data.inputs import current_inputs
+from aestan.files import sha256, write_csv
+from aestan.progress import announce, printable, progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,89 +44,44 @@ def write_results(
     inputs: Iterable[Path | None] = (),
     facts: Mapping[str, Any] | None = None,
 ) -> None:
-    """End a command: print the checks, write the result files, and exit with 3 if the checks failed.
+    """End a command: print the notes, cautions and checks, write the files, and exit with 3 if the checks failed.
 
     ``facts`` adds the command's own settings, such as reader options, to those of the fit in ``run.json``.
     """
     from aestan.core import Model, to_plain
 
-    shared = {}
+    of_reading = [note for note in current_inputs().notes if note not in fit.notes]
+    shared, lines = {}, of_reading
     if isinstance(getattr(fit, "model", None), Model):
-        shared = {"model": to_plain(fit.model), "notes": fit.notes, "cautions": fit.cautions}
-        for line in (*fit.notes, *(f"Caution: {caution}" for caution in fit.cautions)):
-            announce(line)
+        shared = {"model": fit.model, "notes": [*of_reading, *fit.notes], "cautions": fit.cautions}
+        lines = [*shared["notes"], *(f"Caution: {caution}" for caution in fit.cautions)]
+    for line in lines:
+        announce(line)
     print(fit.diagnostics)
     if out is None:
         print("Nothing was written. Give --out FOLDER for the tables and the report.")
     else:
-        hashes = hash_files([path for path in inputs if path is not None])
-        with staging_folder(out) as staged:
-            for name, table in fit.tables().items():
-                write_csv(table, staged / f"{name}.csv")
-            fit.report(staged / "report.html", hashes)
-            if fit.idata.children:
-                fit.save(staged / "fit.nc")
-            files = sorted(path.name for path in staged.iterdir())
-            run = {
-                "command": command,
-                "inputs": hashes,
-                **shared,
-                **fit.facts(),
-                **(facts or {}),
-                "files": files,
-            }
-            (staged / "run.json").write_bytes(_run_json(fit, run))
-            _publish(staged, out, files, [Path(each["path"]) for each in hashes])
+        read = [path for path in dict.fromkeys([*current_inputs().files, *inputs]) if path and path.is_file()]
+        with progress("Writing the results"):
+            hashes = [{"path": str(path), "sha256": sha256(path)} for path in read]
+            run = {"command": command, "inputs": hashes, **shared, **fit.facts(), **(facts or {})}
+            with publishing(out, to_plain(run | _provenance(fit)), read) as staged:
+                for name, table in fit.tables().items():
+                    write_csv(table, staged / f"{name}.csv")
+                for name, text in fit.documents().items():
+                    (staged / name).write_text(text, "utf-8")
+                fit.report(staged / "report.html", hashes, of_reading)
+                if fit.idata.children:
+                    fit.save(staged / "fit.nc")
         print(out.resolve() / "report.html")
     if not fit.diagnostics.ok:
         raise typer.Exit(CHECKS_FAILED)
 
 
-def _run_json(fit: Fit, run: dict[str, Any]) -> bytes:
-    import orjson
-
+def _provenance(fit: Fit) -> dict[str, Any]:
     attrs = dict(fit.idata.attrs)
     seed = attrs.pop("seed", None)
     versions = {str(name).removesuffix("_version"): value for name, value in attrs.items()}
     versions["python"] = sys.version.split()[0]
-    versions |= {name: sys.modules[name].__version__ for name in _LIBRARIES}
-    return orjson.dumps(
-        run | {"seed": seed, "versions": versions, "diagnostics": fit.diagnostics.to_dict()},
-        default=str,
-        option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS,
-    )
-
-
-def _publish(staged: Path, out: Path, files: list[str], inputs: list[Path]) -> None:
-    """Replace an earlier run's files, leaving none of them to be mistaken for this run's."""
-    new = [*files, "run.json"]
-    sources = {path.resolve() for path in inputs}
-    for name in new:
-        if (out / name).resolve() in sources or (out / name).is_dir():
-            raise InputError(
-                f"{out / name} is an input or a folder, and would be lost. Choose another --out."
-            )
-    unwanted = _earlier_files(out) - {*new}
-    stale = [path for path in out.iterdir() if path.name in unwanted]
-    try:
-        _move(staged, out, new)
-    except (KeyboardInterrupt, SystemExit):
-        _move(staged, out, new)
-        raise
-    for path in stale:
-        if path.resolve() not in sources:
-            path.unlink()
-
-
-def _move(staged: Path, out: Path, names: list[str]) -> None:
-    for name in names:
-        if (staged / name).exists():
-            replace_file(staged / name, out / name)
-
-
-def _earlier_files(out: Path) -> set[str]:
-    try:
-        run = json.loads((out / "run.json").read_bytes())
-        return set(run["files"]) if "aestan" in run["versions"] else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+    versions |= {name: import_module(name).__version__ for name in _LIBRARIES}
+    return {"seed": seed, "versions": versions, "diagnostics": fit.diagnostics.to_dict()}

@@ -38,7 +38,7 @@ def to_plain(value: Any, tables: Tables | None = None, name: str = "table") -> A
         return {_TABLE: key, _SHAPE: list(value.shape)}
     if isinstance(value, pd.DataFrame):
         return to_plain(value.to_dict("records"))
-    if isinstance(value, np.ndarray | np.generic | pd.Index):
+    if isinstance(value, np.ndarray | np.generic | pd.Index | pd.Series):
         return value.tolist()
     if isinstance(value, Mapping):
         return {to_plain(key): to_plain(item, tables, str(key)) for key, item in value.items()}

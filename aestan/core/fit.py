@@ -71,11 +71,17 @@ class Fit(ABC):
         """Return the tables that a command writes, by file name without ``.csv``."""
         return {"summary": self.summary()}
 
+    def documents(self) -> dict[str, str]:
+        """Return the text of any other files that a command writes, by file name."""
+        return {}
+
     def facts(self) -> dict[str, Any]:
         """Return what ``run.json`` records beside the model, notes, cautions and diagnostics."""
         return {}
 
-    def report(self, path: StrPath, inputs: Sequence[Mapping[str, str]] = ()) -> Path:
+    def report(
+        self, path: StrPath, inputs: Sequence[Mapping[str, str]] = (), notes: Sequence[str] = ()
+    ) -> Path:
         """Write one self-contained HTML page, and return its path.
 
         Parameters
@@ -84,8 +90,12 @@ class Fit(ABC):
             File to write; an existing one is replaced whole or not at all.
         inputs : sequence of mappings
             The ``path`` and ``sha256`` of input files, to list by name under provenance.
+        notes : sequence of str
+            Sentences to show before the fit's own notes.
         """
-        self.page().write(path, fit=self, diagnostics=self.diagnostics, inputs=inputs)
+        self.page().write(
+            path, fit=self, diagnostics=self.diagnostics, inputs=inputs, notes=[*notes, *self.notes]
+        )
         return Path(path).expanduser()
 
     def save(self, path: StrPath) -> Path:

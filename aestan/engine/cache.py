@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -13,18 +14,28 @@ _SAFE_FOR_MAKE = re.compile(r"[\w/.+@-]+")
 _SPARE_ROOT = Path("/var/tmp")
 
 
+def can_compile() -> bool:
+    """Return whether this system has what building with CmdStan's makefiles needs."""
+    return hasattr(os, "getuid") and sys.platform != "win32"
+
+
 def cache_folder() -> Path:
     """Return ``AESTAN_CACHE``, or else the user's cache. The folder may not exist yet."""
     if chosen := os.environ.get("AESTAN_CACHE"):
         folder = Path(chosen).expanduser().resolve()
-        if not _SAFE_FOR_MAKE.fullmatch(str(folder)):
+        if not _usable(folder):
             raise ToolchainError(
                 f"CmdStan cannot build in {str(folder)!r}. "
                 "Set AESTAN_CACHE to a path with no spaces or punctuation."
             )
         return folder
     folder = user_cache_path("aestan").resolve()
-    return folder if _SAFE_FOR_MAKE.fullmatch(str(folder)) else _private_spare_folder()
+    return folder if _usable(folder) else _private_spare_folder()
+
+
+def _usable(folder: Path) -> bool:
+    """Where nothing is compiled, as on Windows, any folder will do."""
+    return not can_compile() or bool(_SAFE_FOR_MAKE.fullmatch(str(folder)))
 
 
 def _private_spare_folder() -> Path:

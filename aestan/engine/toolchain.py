@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from aestan.engine.cache import cache_folder
+from aestan.engine.cache import cache_folder, can_compile
 from aestan.errors import ToolchainError
 from aestan.progress import announce, progress
 
 OLDEST_VERSION = (2, 37, 0)
 INSTALLED_SERIES = "2.39"
+NEEDS_POSIX = (
+    "Models that use Stan need Linux or macOS; on Windows, run them under WSL. Everything else works here."
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ def require_toolchain() -> Toolchain:
     """Return a usable CmdStan, installing one in the cache if there is none."""
     if found := find_toolchain():
         return found
+    if not can_compile():
+        raise ToolchainError(NEEDS_POSIX)
     from filelock import FileLock
 
     cache_folder().mkdir(parents=True, exist_ok=True)

@@ -81,7 +81,7 @@ def test_failed_checks_exit_3_and_head_the_report(signals, tmp_path):
     ],
 )
 def test_bad_input_exits_2_and_leaves_earlier_results(signals, tmp_path, options, message):
-    (tmp_path / "summary.csv").write_text("earlier")
+    (tmp_path / "earlier.csv").write_text("earlier")
 
     result = signals(*options, "--out", tmp_path)
 
