@@ -57,7 +57,9 @@ REPORT = st.tuples(
 @given(st.lists(REPORT, max_size=30), st.sampled_from([None, 18]), st.sampled_from([None, "B"]))
 def test_counts_agree_with_a_plain_loop(rows, min_age, comparator):
     rows = [({p}, {"x"}, {"age": 50, "sex": "F"}) for p in "AB"] + rows
-    cohort = build(rows).cohort("A", comparator, min_age=min_age, adjust=["age", "sex"], min_reports=1)
+    cohort = build(rows).cohort(
+        "A", comparator, min_age=min_age, adjust="age,sex", age_bands=[18, 30, 65], min_reports=1
+    )
 
     def band(age):
         if age is None:
@@ -132,7 +134,7 @@ def test_an_absent_vaccine_type_is_noted_but_a_misspelling_is_refused(reports):
 def test_factors_keep_unknowns_and_start_with_the_reference(reports):
     cohort = reports.cohort("VAXA", adjust=["Age", "sex"])
 
-    assert list(cohort.cells["age"].cat.categories) == ["18-29", "0-17", "30-64", "65+", "unknown"]
+    assert list(cohort.cells["age"].cat.categories) == ["18-29", "5-11", "30-49", "65+", "unknown"]
     assert list(cohort.cells["sex"].cat.categories) == ["F", "M", "U"]
 
 

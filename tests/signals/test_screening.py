@@ -160,7 +160,7 @@ def test_bad_input_is_refused_by_name(rows, options, message):
 def test_too_many_strata_are_refused(reports, monkeypatch):
     monkeypatch.setattr(screening, "MAX_STRATA", 7)
 
-    with pytest.raises(InputError, match="makes 8 strata"):
+    with pytest.raises(InputError, match="makes 16 strata"):
         screen(reports, adjust=["age", "sex"])
 
 

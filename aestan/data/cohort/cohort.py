@@ -13,6 +13,8 @@ from aestan.data.cohort.aggregated import read_counts
 from aestan.data.cohort.attrition import attrition_table
 from aestan.data.cohort.cases import Cases
 from aestan.data.cohort.cells import CELL_COLUMNS, checked_cells, group_cells
+from aestan.data.cohort.database import Database
+from aestan.data.cohort.outliers import set_apart
 from aestan.data.cohort.strata import as_names
 from aestan.data.table import Source
 from aestan.data.tables.text import counted
@@ -49,6 +51,10 @@ class Cohort:
         How the cohort was chosen.
     case_series : Cases or None
         The target reports behind `cases` and `case_summary`.
+    database : Database or None
+        The same reports by combination of products: first the target, then any comparator, then the others.
+    new_terms : tuple of str
+        Events that first appear in a year that one product fills, and so may be changes of coding.
     """
 
     events: pd.Index
@@ -61,6 +67,8 @@ class Cohort:
     notes: tuple[str, ...]
     settings: dict[str, Any]
     case_series: Cases | None = None
+    database: Database | None = None
+    new_terms: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return (
@@ -108,7 +116,7 @@ class Cohort:
         return pd.DataFrame(columns, index=self.events)
 
     def without_cases(self) -> Self:
-        """Return the counts alone, whose size does not grow with the number of reports."""
+        """Return the counts alone, with no report's id or details."""
         return replace(self, case_series=None)
 
     @classmethod
@@ -140,24 +148,27 @@ class Cohort:
         """
         labels = pd.Index(list(events), dtype="str", name="event")
         cells, counts = checked_cells(labels, cells, counts)
+        cells, notes = (cells, []) if paper else set_apart(cells)
         least = event_filter(min_reports, paper)
         totals = _totals(labels, cells, counts)
         kept, rule = _passing(totals, least, paper)
         rare = totals[~kept & (totals.sum(axis=1) > 0)]
-        note = f"Set aside {counted(len(rare), 'event')}: an event needs {rule}."
+        notes += [f"Set aside {counted(len(rare), 'event')}: an event needs {rule}."] * bool(len(rare))
         covariates = cells.columns.drop(list(CELL_COLUMNS))
         factors = tuple(name for name in covariates if cells[name].dtype == "category")
+        continuous = tuple(covariates.drop(list(factors)))
         named = {"target": ["target"], "comparator": ["comparator"], **(settings or {})}
+        named |= {"adjust": list(factors), "continuous": list(continuous)}
         return cls(
             labels[kept],
             cells,
             counts[np.flatnonzero(kept)],
             factors,
-            tuple(covariates.drop(list(factors))),
+            continuous,
             rare,
             attrition_table([("Reports counted", 0, int(cells["reports"].sum()))]),
-            (note,) if len(rare) else (),
-            {**named, "adjust": list(factors), "min_reports": least, "paper": bool(paper)},
+            tuple(notes),
+            named | {"min_reports": least, "paper": bool(paper)},
         )
 
     @classmethod
@@ -216,12 +227,14 @@ class Cohort:
             "rare_events": self.rare_events.reset_index(),
             "attrition": self.attrition,
             **(self.case_series.to_tables() if self.case_series else {}),
+            **(self.database.to_tables() if self.database else {}),
         }
         return tables, {
             "settings": self.settings,
             "notes": list(self.notes),
             "factors": [[name, list(self.cells[name].cat.categories)] for name in self.factors],
             "continuous": list(self.continuous),
+            "new_terms": list(self.new_terms),
         }
 
     @classmethod
@@ -248,6 +261,8 @@ class Cohort:
             tuple(settings["notes"]),
             dict(settings["settings"]),
             Cases.from_tables(tables, sizes) if "cases" in tables else None,
+            Database.from_tables(tables, len(events)) if "database_products" in tables else None,
+            tuple(settings.get("new_terms", ())),
         )
 
 

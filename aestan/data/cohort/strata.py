@@ -12,7 +12,9 @@ from aestan.data.table import Table
 from aestan.data.tables.text import distinct, recode
 from aestan.errors import InputError
 
-AGE_BANDS = (18.0, 30.0, 65.0)
+# Fine in infancy, where each vaccine and many events belong to a few months of life.
+AGE_BANDS = (0.5, 1.0, 2.0, 5.0, 12.0, 18.0, 30.0, 50.0, 65.0)
+PAPER_AGE_BANDS = (18.0, 30.0, 65.0)
 UNKNOWN = "unknown"
 _REFERENCE_BAND = "18-29"
 

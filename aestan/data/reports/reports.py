@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Ints
+from aestan.data.cohort.adjustment import Adjustment
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.cohort import Cohort
-from aestan.data.cohort.strata import AGE_BANDS, as_names, combination_codes, covariate_names, factor
+from aestan.data.cohort.strata import as_names
 from aestan.data.reports import links
 from aestan.data.reports.details import manufacturer_pairs, product_details
 from aestan.data.reports.selection import Day, Selection, select_cohort
@@ -18,6 +19,7 @@ from aestan.data.table import Source, Table
 from aestan.data.tables.text import counted, listed
 from aestan.data.terms import match_terms, read_groups, term_positions
 from aestan.errors import InputError, suggest
+from aestan.validate import names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,9 +119,10 @@ class Reports:
         end: Day | None = None,
         target_start: Day | None = None,
         serious: bool | None = None,
-        adjust: str | Iterable[str] | None = (),
+        adjust: str | Iterable[str] | None = None,
         continuous: str | Iterable[str] | None = (),
-        age_bands: Sequence[float] | None = AGE_BANDS,
+        age_bands: Sequence[float] | None = None,
+        companions: bool | None = None,
         min_reports: int | None = None,
         paper: bool = False,
     ) -> Cohort:
@@ -141,16 +144,19 @@ class Reports:
         serious : bool, optional
             Keep only serious reports, or only the others.
         adjust : list of str
-            Columns to stratify by. Age is banded, and unknown values form a level.
+            Columns to stratify by: by default age, sex, year and ``foreign``, where the reports have them.
+            Age is banded, and unknown values form a level. ``"none"`` gives the crude analysis.
         continuous : list of str
             Columns to adjust for as numbers. Reports that lack one are dropped.
         age_bands : sequence of float
             The first age of each band after the youngest.
+        companions : bool, optional
+            Whether to adjust for the other products in each report. By default yes, unless the analysis is crude.
         min_reports : int, optional
             Keep events with this many reports in all: by default 3, or 5 with ``paper``.
         paper : bool
             Also drop target reports that name another product, and keep only events with a
-            target report and more than 3 comparator reports.
+            target report and more than 3 comparator reports. There are then no default strata.
 
         Returns
         -------
@@ -166,21 +172,21 @@ class Reports:
             end=end,
             target_start=target_start,
             serious=serious,
-            adjust=as_names(adjust),
-            continuous=as_names(continuous),
-            age_bands=AGE_BANDS if age_bands is None else age_bands,
+            adjust=adjust,
+            continuous=list(names(continuous)) if isinstance(continuous, str) else as_names(continuous),
+            age_bands=age_bands,
+            companions=companions,
             min_reports=min_reports,
             paper=paper,
         )
         return select_cohort(self, selection)
 
     def strata(
-        self, adjust: str | Iterable[str] | None, age_bands: Sequence[float] | None = AGE_BANDS
+        self, adjust: str | Iterable[str] | None = None, age_bands: Sequence[float] | None = None
     ) -> Ints:
-        """Return each report's stratum, numbered from 0, with ages banded as in a cohort."""
-        names = covariate_names(Table(self.table, "The table of reports"), adjust)
-        bands = AGE_BANDS if age_bands is None else age_bands
-        return combination_codes((factor(self.table[name], bands) for name in names), len(self))
+        """Return each report's stratum, numbered from 0, as in a cohort."""
+        table, rows = Table(self.table, "The table of reports"), np.arange(len(self))
+        return Adjustment.of(table, rows, self.product_matrix, adjust, age_bands).strata(len(self))
 
     def exclude_events(self, terms: str | Iterable[str]) -> Self:
         """Return the reports without some terms. Every report stays in the denominators.

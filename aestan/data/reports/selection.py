@@ -1,20 +1,23 @@
 """Choosing the reports of a cohort, and counting their events."""
 
 import datetime
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, hstack
 
-from aestan.arrays import Bools
+from aestan.arrays import Bools, Ints
+from aestan.data.cohort.adjustment import Adjustment
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.cases import CASE_COLUMNS, OUTCOMES, Cases
 from aestan.data.cohort.cells import group_cells
 from aestan.data.cohort.cohort import Cohort, event_filter
-from aestan.data.cohort.strata import band_edges, covariate_names, factor
+from aestan.data.cohort.database import Database
+from aestan.data.cohort.strata import covariate_names
 from aestan.data.reports import links
 from aestan.data.reports.vaers_types import VAERS_TYPES
 from aestan.data.table import Table
@@ -42,9 +45,10 @@ class Selection:
     end: Day | None
     target_start: Day | None
     serious: bool | None
-    adjust: list[str]
+    adjust: str | Iterable[str] | None
     continuous: list[str]
-    age_bands: Sequence[float]
+    age_bands: Sequence[float] | None
+    companions: bool | None
     min_reports: int | None
     paper: bool
 
@@ -67,23 +71,36 @@ def select_cohort(reports: "Reports", asked: Selection) -> Cohort:
             if not (sieve.kept & members).any():
                 raise InputError(f"No {side} report is left after dropping these: {reason}.")
     rows = np.flatnonzero(sieve.kept)
-    covariates = {name: factor(table.frame[name].take(rows), chosen.age_bands) for name in chosen.adjust}
-    covariates |= {name: table.numbers(name).to_numpy()[rows] for name in chosen.continuous}
+    names, named = products.sides_and_companions(chosen.target, chosen.comparator, rows)
+    adjustment = Adjustment.of(
+        table, rows, named, chosen.adjust, chosen.age_bands, chosen.continuous, chosen.paper
+    )
+    covariates = adjustment.factors | {
+        name: table.numbers(name).to_numpy()[rows] for name in chosen.continuous
+    }
     cells, cell_of = group_cells(is_target[rows], 1, covariates)
-    counts = links.incidence(cell_of, rows, (len(cells), len(reports))) @ reports.event_matrix
+    events = reports.event_matrix if len(rows) == len(reports) else reports.event_matrix[rows]
+    counts = links.incidence(cell_of, np.arange(len(rows)), (len(cells), len(rows))) @ events
+    companions = (
+        not (adjustment.crude or chosen.paper) if chosen.companions is None else bool(chosen.companions)
+    )
     cohort = Cohort.from_arrays(
         reports.events,
         cells,
         counts.T,
         min_reports=chosen.min_reports,
         paper=chosen.paper,
-        settings=asdict(chosen),
+        settings=vars(chosen) | adjustment.settings(table, rows) | {"companions": companions},
     )
+    database = Database.collapse(names, named, events, cohort.cells["stratum"].to_numpy()[cell_of])
+    new_terms = reports.events[adjustment.new_terms(table, reports.event_matrix)]
     return replace(
         cohort,
         attrition=sieve.table(),
         notes=(*reports.notes, *products.notes, *cohort.notes),
         case_series=_cases(reports, rows[is_target[rows]], cohort.events),
+        database=None if chosen.paper else database.of_events(reports.events.get_indexer(cohort.events)),
+        new_terms=tuple(new_terms[new_terms.isin(cohort.events)]),
     )
 
 
@@ -134,6 +151,19 @@ class _Products:
         finest = self.views[-1].products
         return [label for label in finest if label not in names and self.kind(label) not in names]
 
+    def sides_and_companions(
+        self, target: list[str], comparator: list[str], rows: Ints
+    ) -> tuple[list[str], Any]:
+        """Return labels and a matrix of some reports: the target as one product, any comparator, and the rest."""
+        sides, finest = [side for side in (target, comparator) if side], self.views[-1]
+        others = finest.product_matrix[rows]
+        used = np.flatnonzero(
+            finest.products.isin(self.other_than(target + comparator)) & (others.sum(axis=0) > 0)
+        )
+        columns = [csr_array(self.named(side)[rows, None]) for side in sides]
+        labels = [*(", ".join(side) for side in sides), *finest.products[used]]
+        return labels, hstack([*columns, others[:, used]], "csr", np.int32)
+
 
 def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
     """Return the selection in the data's own spelling and in types that JSON can hold."""
@@ -143,8 +173,10 @@ def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
         raise InputError("Name at least one target product.")
     if both := set(target) & set(comparator):
         raise InputError(f"{listed(sorted(both))} cannot be both target and comparator.")
-    adjust = covariate_names(table, asked.adjust)
-    continuous = covariate_names(table, asked.continuous)
+    if asked.paper and asked.companions:
+        raise InputError(
+            "The paper's cohort drops the target's reports that name a companion: choose one of the two."
+        )
     if asked.serious not in (None, True, False):
         raise InputError(f"serious must be True, False or None, got {asked.serious!r}.")
     try:
@@ -162,9 +194,7 @@ def _checked(asked: Selection, table: Table, products: _Products) -> Selection:
         end=_day(asked.end, "end"),
         target_start=_day(asked.target_start, "target_start"),
         serious=None if asked.serious is None else bool(asked.serious),
-        adjust=[name for name in adjust if name not in continuous],
-        continuous=continuous,
-        age_bands=band_edges(asked.age_bands),
+        continuous=covariate_names(table, asked.continuous),
         min_reports=event_filter(asked.min_reports, asked.paper),
     )
 
