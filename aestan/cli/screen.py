@@ -34,7 +34,7 @@ def screen(
     """Compute PRR, ROR, IC and EBGM for every product and event."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from aestan.signals import screening
+    from aestan.signals.screening import model as screening
 
     if workers > 1 and not model:
         raise InputError("--workers needs --model.")

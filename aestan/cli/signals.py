@@ -134,7 +134,7 @@ def _tuned(model: SignalModel, settings: list[str], draws: int | None) -> Signal
     from dataclasses import asdict, replace
 
     from aestan.signals import IndependentPrior
-    from aestan.signals.posterior import default_sampler
+    from aestan.signals.mixture.posterior import default_sampler
 
     values: dict[str, Any] = {}
     for setting in settings:

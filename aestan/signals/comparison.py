@@ -8,9 +8,9 @@ import pandas as pd
 
 from aestan.engine.loo import Loo, compare, loo
 from aestan.errors import InputError
-from aestan.signals.grid import FLOOR, normal_density
-from aestan.signals.posterior import project
-from aestan.signals.priors import IndependentPrior
+from aestan.signals.mixture.grid import FLOOR, normal_density
+from aestan.signals.mixture.posterior import project
+from aestan.signals.mixture.priors import IndependentPrior
 
 if TYPE_CHECKING:
     from aestan.signals.fit import SignalFit

@@ -18,16 +18,17 @@ from aestan.data.terms import read_groups, term_positions
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError, suggest
 from aestan.report import Page
-from aestan.signals import clusters, plots
-from aestan.signals.calls import Calls
+from aestan.signals import plots
+from aestan.signals.calls.calls import Calls
+from aestan.signals.calls.enrichment import enrichment_table
+from aestan.signals.calls.rules import SignalRule
 from aestan.signals.comparison import compare_fits
-from aestan.signals.curves import Curves
-from aestan.signals.enrichment import enrichment_table
-from aestan.signals.likelihood import outlier_warnings
-from aestan.signals.mixture import Mixture
+from aestan.signals.curves.curves import Curves
+from aestan.signals.curves.likelihood import outlier_warnings
+from aestan.signals.mixture import clusters
+from aestan.signals.mixture.mixture import Mixture
+from aestan.signals.mixture.priors import IndependentPrior
 from aestan.signals.page import signal_page
-from aestan.signals.priors import IndependentPrior
-from aestan.signals.rules import SignalRule
 from aestan.signals.summary import control_warnings, event_table, fit_notes
 
 if TYPE_CHECKING:

@@ -15,13 +15,13 @@ from aestan.engine import Sampler, export, make_idata, provenance, resolve_seed,
 from aestan.errors import InputError, require_type
 from aestan.files import StrPath
 from aestan.progress import progress
-from aestan.signals import posterior
-from aestan.signals.controls import Controls
-from aestan.signals.curves import Curves
+from aestan.signals.calls.controls import Controls
+from aestan.signals.calls.rules import SignalRule
+from aestan.signals.curves.curves import Curves
+from aestan.signals.curves.likelihood import CurveKind, check_cohort, paper_regression, trace_curves
 from aestan.signals.fit import DIMS, SignalFit
-from aestan.signals.likelihood import CurveKind, check_cohort, paper_regression, trace_curves
-from aestan.signals.priors import IndependentPrior, MixturePrior, require_positive
-from aestan.signals.rules import SignalRule
+from aestan.signals.mixture import posterior
+from aestan.signals.mixture.priors import IndependentPrior, MixturePrior, require_positive
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,8 +10,8 @@ from scipy.special import ndtri
 
 from aestan.report import theme
 from aestan.report.theme import BLUE, GREEN, GREY, INK, RED
+from aestan.signals.calls.rules import NULL_PERCENTILE
 from aestan.signals.classical import classical_flags
-from aestan.signals.rules import NULL_PERCENTILE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.tables.text import counted, listed
+from aestan.signals.calls.controls import USED
+from aestan.signals.calls.rules import false_discovery_rates, probability_error
 from aestan.signals.classical import classical_flags, cohort_measures
-from aestan.signals.controls import USED
-from aestan.signals.likelihood import unmatched_reports
-from aestan.signals.rules import false_discovery_rates, probability_error
+from aestan.signals.curves.likelihood import unmatched_reports
 
 if TYPE_CHECKING:
     from aestan.signals.fit import SignalFit

@@ -64,7 +64,7 @@ def log_likelihood(prior: Any, pairs: pd.DataFrame) -> float:
 
 
 def compare(table: Path, python: str, folder: Path) -> None:
-    from aestan.signals.screening import screen
+    from aestan.signals.screening.model import screen
 
     frame = read(table)
     ours = time_call(lambda: screen(frame).summary(), REPEATS)

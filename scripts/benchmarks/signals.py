@@ -17,8 +17,8 @@ from pathlib import Path
 from timing import time_call, time_command
 
 import aestan
-from aestan.signals.likelihood import paper_regression
-from aestan.signals.posterior import FAST
+from aestan.signals.curves.likelihood import paper_regression
+from aestan.signals.mixture.posterior import FAST
 
 FLU = ["FLU3", "FLU4", "FLUN3", "FLUN4"]
 SEEDS = (1, 2, 3, 4, 5)

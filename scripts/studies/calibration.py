@@ -21,11 +21,11 @@ from scipy.stats import nchypergeom_fisher
 
 from aestan import Cohort, MixturePrior, SignalModel
 from aestan.signals.batch import run_batch
-from aestan.signals.curves import LIMIT
-from aestan.signals.grid import Grid
-from aestan.signals.likelihood import trace_curves
-from aestan.signals.mixture import Mixture
-from aestan.signals.posterior import FAST, default_sampler, project
+from aestan.signals.curves.curves import LIMIT
+from aestan.signals.curves.likelihood import trace_curves
+from aestan.signals.mixture.grid import Grid
+from aestan.signals.mixture.mixture import Mixture
+from aestan.signals.mixture.posterior import FAST, default_sampler, project
 
 RESULTS = Path(__file__).parents[2] / "tests" / "signals" / "calibration.json"
 KEPT_DRAWS = 99

@@ -19,7 +19,7 @@ from scipy.special import expit
 from aestan import Cohort, IndependentPrior, MixturePrior, SignalModel
 from aestan.signals.batch import run_batch
 from aestan.signals.comparison import curve_dic
-from aestan.signals.posterior import default_sampler
+from aestan.signals.mixture.posterior import default_sampler
 
 SPREADS = (0.5, 0.8, 1.0)
 CENTRES = np.repeat([-2.5, 0.0, 2.5], [50, 150, 100])

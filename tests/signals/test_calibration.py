@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from aestan import MixturePrior
-from aestan.signals.posterior import FAST, default_sampler
+from aestan.signals.mixture.posterior import FAST, default_sampler
 
 STORED = json.loads(Path(__file__).with_name("calibration.json").read_text())
 RANKS = {

@@ -7,8 +7,8 @@ from scipy import stats
 from signal_data import by_event, simulated_cohort, two_groups
 
 from aestan import IndependentPrior, InputError, SignalModel, SignalRule
-from aestan.signals.enrichment import enrichment_table, odds_ratios
-from aestan.signals.rules import false_discovery_rates, probability_error
+from aestan.signals.calls.enrichment import enrichment_table, odds_ratios
+from aestan.signals.calls.rules import false_discovery_rates, probability_error
 
 RAISED = [f"e{j}" for j in range(8)]
 CONTROLS = [f"e{j}" for j in range(100, 136)]

@@ -9,8 +9,8 @@ from scipy.special import expit, logsumexp, polygamma, psi, softmax
 from signal_data import by_event, stratified, two_groups
 
 from aestan import Cohort, IndependentPrior, InputError, Sampler, SignalModel
-from aestan.signals.grid import Grid, Projection, normal_density
-from aestan.signals.likelihood import outlier_warnings, trace_curves
+from aestan.signals.curves.likelihood import outlier_warnings, trace_curves
+from aestan.signals.mixture.grid import Grid, Projection, normal_density
 
 
 def curve(cohort, points, kind="conditional"):

@@ -13,7 +13,7 @@ from signal_data import SIDES, by_event, simulated_cohort, simulated_counts, two
 import aestan
 from aestan import IndependentPrior, InputError, MixturePrior, Sampler, SignalModel, SignalRule
 from aestan.engine import effective_size
-from aestan.signals import representatives
+from aestan.signals.mixture import representatives
 
 FLU = ["FLU3", "FLU4", "FLUN3", "FLUN4"]
 
@@ -183,7 +183,7 @@ def test_representatives_agree_with_all_events_and_are_dropped_when_they_do_not(
 
 
 def test_a_large_second_try_is_thinned_back(monkeypatch):
-    monkeypatch.setattr("aestan.signals.posterior._THINNED_ABOVE", 0)
+    monkeypatch.setattr("aestan.signals.mixture.posterior._THINNED_ABOVE", 0)
     model = SignalModel(sampler=Sampler(warmup=50, draws=20, max_depth=4, retries=1))
 
     fit = model.fit(two_groups([(30, 9), (5, 7)], 500, 500), seed=1)

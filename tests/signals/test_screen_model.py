@@ -8,7 +8,7 @@ import aestan
 from aestan.engine import Diagnostics
 from aestan.errors import StanError
 from aestan.signals.model import SignalModel
-from aestan.signals.screening import screen
+from aestan.signals.screening.model import screen
 
 OPTIONS = {"adjust": "sex", "products": ["P0", "P1"], "model": True, "seed": 5}
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import aestan
 from aestan.errors import InputError
-from aestan.signals import screening
 from aestan.signals.classical import cohort_measures
 from aestan.signals.gamma_poisson import DEFAULT_PRIOR, GammaMixture
-from aestan.signals.screening import screen
+from aestan.signals.screening import model as screening
+from aestan.signals.screening.model import screen
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "screen.nc"
 CASE = [(1, "A", "xyzw"), (2, "A", "y"), (3, "B", "x"), (4, "B", "y"), (5, "B", "y"), (6, "B", "y")]

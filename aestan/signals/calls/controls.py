@@ -13,11 +13,11 @@ from aestan.arrays import Bools, Floats, Ints
 from aestan.data.cohort.cohort import Cohort
 from aestan.data.terms import term_positions
 from aestan.errors import InputError, suggest
-from aestan.signals.curves import Curves
-from aestan.signals.grid import FLOOR, normal_density
-from aestan.signals.posterior import project
-from aestan.signals.priors import MixturePrior
-from aestan.signals.rules import NULL_PERCENTILE, SignalRule
+from aestan.signals.calls.rules import NULL_PERCENTILE, SignalRule
+from aestan.signals.curves.curves import Curves
+from aestan.signals.mixture.grid import FLOOR, normal_density
+from aestan.signals.mixture.posterior import project
+from aestan.signals.mixture.priors import MixturePrior
 
 FEWEST_CONTROLS = 10
 USED = "used"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aestan.arrays import Floats, Ints
 from aestan.progress import progress
-from aestan.signals.curves import Curves
+from aestan.signals.curves.curves import Curves
 
 STEP = 0.06
 # Keeps products of likelihood and prior above 0 and out of the slow subnormal range. dpm.stan adds the same.

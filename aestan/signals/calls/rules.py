@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aestan.arrays import Floats
 from aestan.engine import effective_size
 from aestan.errors import InputError
-from aestan.signals.priors import require_positive
+from aestan.signals.mixture.priors import require_positive
 
 FEWEST_FOR_MEDIAN = 20
 NULL_PERCENTILE = 0.975

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from aestan.arrays import Floats, Ints
 from aestan.errors import InputError
-from aestan.signals.conditional import comparator_odds
+from aestan.signals.curves.conditional import comparator_odds
 
 _BLOCK_VALUES = 60_000
 _TOLERANCE = 2e-3

@@ -20,9 +20,9 @@ from aestan.engine import provenance, resolve_seed
 from aestan.errors import InputError, require_type, suggest
 from aestan.signals.classical import classical_flags, measures
 from aestan.signals.gamma_poisson import DEFAULT_PRIOR, GammaMixture, fit_prior
-from aestan.signals.screen_counts import Pairs
-from aestan.signals.screen_fit import FLAGS, ScreenFit
-from aestan.signals.screen_model import fit_products
+from aestan.signals.screening.counts import Pairs
+from aestan.signals.screening.fit import FLAGS, ScreenFit
+from aestan.signals.screening.products import fit_products
 
 if TYPE_CHECKING:
     from aestan.signals.model import SignalModel

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from aestan.errors import InputError
-from aestan.signals.curves import LIMIT
+from aestan.signals.curves.curves import LIMIT
 
 MOST_COMPONENTS = 20
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from aestan.arrays import Floats
-from aestan.signals.grid import FLOOR, Projection
-from aestan.signals.mixture import Mixture
+from aestan.signals.mixture.grid import FLOOR, Projection
+from aestan.signals.mixture.mixture import Mixture
 
 # An error of this SD in the log posterior moves no posterior mean by more than as many posterior SDs.
 TOLERANCE = 0.03

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from aestan.arrays import Floats
-from aestan.signals.mixture import Mixture
+from aestan.signals.mixture.mixture import Mixture
 
 USED_SHARE = 0.05
 _MOST_DRAWS = 400

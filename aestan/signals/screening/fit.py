@@ -15,7 +15,7 @@ from aestan.errors import InputError
 from aestan.report import Page, theme
 from aestan.signals.classical import RULES
 from aestan.signals.gamma_poisson import GammaMixture
-from aestan.signals.screen_model import FAILED, UNRELIABLE, ProductFits
+from aestan.signals.screening.products import FAILED, UNRELIABLE, ProductFits
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -21,12 +21,12 @@ from aestan.engine import (
     sample_until_converged,
 )
 from aestan.errors import InputError
-from aestan.signals import representatives
-from aestan.signals.curves import LIMIT, Curves
-from aestan.signals.grid import FLOOR, STEP, Grid, Projection, normal_density
-from aestan.signals.mixture import Mixture
-from aestan.signals.priors import IndependentPrior, MixturePrior
-from aestan.signals.regression import RegressionLikelihood
+from aestan.signals.curves.curves import LIMIT, Curves
+from aestan.signals.curves.regression import RegressionLikelihood
+from aestan.signals.mixture import representatives
+from aestan.signals.mixture.grid import FLOOR, STEP, Grid, Projection, normal_density
+from aestan.signals.mixture.mixture import Mixture
+from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 
 FAST, JOINT = Program("dpm"), Program("dpm_joint")
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from aestan.arrays import Floats
 from aestan.data.cohort.cohort import Cohort
 from aestan.errors import InputError
-from aestan.signals.conditional import ConditionalLikelihood
-from aestan.signals.curves import Curves, LogLikelihood
-from aestan.signals.regression import RegressionLikelihood
+from aestan.signals.curves.conditional import ConditionalLikelihood
+from aestan.signals.curves.curves import Curves, LogLikelihood
+from aestan.signals.curves.regression import RegressionLikelihood
 
 CurveKind = Literal["conditional", "regression"]
 

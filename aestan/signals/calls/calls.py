@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from aestan.arrays import Floats
 from aestan.data.cohort.cohort import Cohort
-from aestan.signals.controls import USED, Controls, EmpiricalNull, influence
-from aestan.signals.curves import Curves
-from aestan.signals.rules import SignalRule
+from aestan.signals.calls.controls import USED, Controls, EmpiricalNull, influence
+from aestan.signals.calls.rules import SignalRule
+from aestan.signals.curves.curves import Curves
 
 
 @dataclass(frozen=True, eq=False)

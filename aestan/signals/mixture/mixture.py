@@ -7,7 +7,7 @@ import numpy as np
 
 from aestan.arrays import Floats
 from aestan.engine import Draws
-from aestan.signals.grid import normal_density
+from aestan.signals.mixture.grid import normal_density
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Each event's data reduced to a likelihood of its log ROR."""

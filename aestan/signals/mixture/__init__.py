@@ -1,0 +1,1 @@
+"""The prior that the curves share, and its posterior."""

@@ -1,0 +1,1 @@
+"""Every product against the rest, for every event."""
