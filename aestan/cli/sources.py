@@ -31,6 +31,15 @@ class Reading:
     columns: Annotated[
         list[str] | None, option("A table's own name for a column, as event=PT.", "ROLE=NAME", "--column")
     ] = None
+    list_separator: Annotated[
+        str | None,
+        option(
+            "What stands between the products or events of one cell, or none.", "MARK", "--list-separator"
+        ),
+    ] = None
+    value_map: Annotated[
+        Path | None, option("A table of column, value and term, for your own codes.", "FILE", "--value-map")
+    ] = None
     primary_only: Annotated[bool, option("VAERS: leave out follow-up reports.", None, "--primary-only")] = (
         False
     )
@@ -56,7 +65,7 @@ class Reading:
 
     def inputs(self, files: list[Path]) -> list[Path]:
         """Return every file that is read."""
-        return [*files, *filter(None, (self.name_map, self.pool))]
+        return [*files, *filter(None, (self.value_map, self.name_map, self.pool))]
 
     def load(self, files: list[Path], show_notes: bool = True) -> "Reports":
         """Read reports as the options say, and print what was set aside."""

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from aestan.data.codes import ValueMapSource
 from aestan.data.readers import faers, vaers
 from aestan.data.readers.archives import Paths, as_paths, members_of
 from aestan.data.readers.names import NameMap, rename_products
@@ -39,6 +41,8 @@ def read_files(
     paths: Paths,
     *,
     columns: Mapping[str, str] | None = None,
+    list_separator: str | None = None,
+    value_map: ValueMapSource | None = None,
     primary_only: bool = False,
     by_manufacturer: bool = False,
     roles: str | Iterable[str] | None = None,
@@ -52,7 +56,7 @@ def read_files(
     ----------
     paths : path or list of paths
         Files of one kind.
-    columns, primary_only, roles
+    columns, list_separator, value_map, primary_only, roles
         As for `read_reports`, `read_vaers` and `read_faers`. Each is refused for other files.
     name_map : path, pandas.DataFrame or mapping, optional
         New names for products: a table of ``name`` and ``product``.
@@ -67,6 +71,8 @@ def read_files(
     kind = file_kind(paths)
     for option, given, needs in (
         ("Naming columns", columns, _TABLES),
+        ("A list separator", list_separator, _TABLES),
+        ("A value map", value_map is not None, _TABLES),
         ("Keeping primary reports only", primary_only, "VAERS"),
         ("Choosing drug roles", roles, "FAERS"),
     ):
@@ -77,7 +83,7 @@ def read_files(
     elif kind == "VAERS":
         reports = vaers.read_vaers(paths, primary_only=primary_only)
     else:
-        reports = _read_tables(paths, columns)
+        reports = _read_tables(paths, columns=columns, list_separator=list_separator, value_map=value_map)
     if name_map is not None and kind != "FAERS":
         reports = rename_products(reports, name_map)
     if by_manufacturer:
@@ -87,9 +93,9 @@ def read_files(
     return reports if pool is None else reports.pool_events(pool)
 
 
-def _read_tables(paths: list[Path], columns: Mapping[str, str] | None) -> Reports:
+def _read_tables(paths: list[Path], **options: Any) -> Reports:
     once = list({path.resolve(): path for path in paths}.values())
-    reports = read_reports(once, columns=columns)
+    reports = read_reports(once, **options)
     if len(once) == len(paths):
         return reports
     return replace(reports, notes=("Read each file once, though some were given twice.", *reports.notes))

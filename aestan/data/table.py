@@ -21,6 +21,7 @@ from aestan.data.tables.text import (
     look_up,
     merge_spellings,
     recode,
+    tallied,
 )
 from aestan.errors import InputError, suggest
 
@@ -80,6 +81,23 @@ class Table:
             )
         return self.frame[found]
 
+    def note(self, clause: str) -> str:
+        """Return a sentence about the table, which names its file and not its folder."""
+        return f"{Path(self.name).name}: {clause}."
+
+    def recognised(self, spellings: Mapping[str, Sequence[str]]) -> "Table":
+        """Return the table with each column that it has under another spelling renamed."""
+        frame, headers, notes = self.frame, dict(self.headers), list(self.notes)
+        for column, others in spellings.items():
+            found = next(
+                filter(None, (_find_column(frame.columns, n, self.name) for n in (column, *others))), None
+            )
+            if found is not None and (found == column or found not in spellings):
+                frame, headers[column] = frame.rename(columns={found: column}), headers.get(found, found)
+                if header_key(found) != header_key(column):
+                    notes.append(self.note(f"took the column {found!r} as {column}"))
+        return replace(self, frame=frame, headers=headers, notes=tuple(notes))
+
     def renamed(self, names: Mapping[str, str]) -> "Table":
         """Return the table with new column names. A column in the way gains ``_original``."""
         taken = set(map(header_key, names.values()))
@@ -95,7 +113,7 @@ class Table:
             shown = "a blank cell" if pd.isna(cell) else repr(str(cell)[:80])
             more = f" ({counted(len(rows), 'such row')})" if len(rows) > 1 else ""
             raise InputError(
-                f"{self.name}, {self.unit} {self.frame.index[rows[0]]}, column {column!r}: "
+                f"{self.name}, {self.unit} {self.frame.index[rows[0]]}, column {self.headers.get(column, column)!r}: "
                 f"{shown} {problem}{more}."
             )
 
@@ -118,7 +136,7 @@ class Table:
         column : str
             Numbers with a decimal point or a decimal comma.
         whole : bool
-            Refuse fractions.
+            Refuse fractions, and so take the mark in 9,897 to separate thousands.
         minimum : float, optional
             Refuse smaller values.
         blank : bool
@@ -130,7 +148,7 @@ class Table:
             self.refuse(column, np.isinf(numbers), "is not a finite number")
         elif (numbers := values.plain_numbers(cells)) is None:
             numbers = self._parse(
-                column, lambda text: values.parse_numbers(text, comma_locale=self.comma_locale)
+                column, lambda text: values.parse_numbers(text, comma_locale=self.comma_locale, whole=whole)
             )
         if not blank:
             self.refuse(column, np.isnan(numbers), "stands where a number is needed")
@@ -210,7 +228,10 @@ class Table:
         try:
             return look_up(parser(found), codes, blank)
         except values.UnreadableError as error:
-            self.refuse(column, look_up(error.bad, codes, False), str(error))
+            bad, problem = look_up(error.bad, codes, False), str(error)
+            if isinstance(error, values.UnknownCodeError):
+                problem += f", or give --value-map the terms for {tallied(found[codes[bad]])}"
+            self.refuse(column, bad, problem)
             raise
 
     def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
@@ -248,6 +269,7 @@ def read_table(
     *,
     optional: Sequence[str] = (),
     aliases: Mapping[str, Sequence[str]] | None = None,
+    hints: Sequence[str] = (),
     name: str | None = None,
 ) -> Table:
     """Read a table as people save it.
@@ -265,6 +287,8 @@ def read_table(
         here. A required column may not be wholly blank.
     aliases : mapping, optional
         Other names under which a required or optional column may appear.
+    hints : sequence of str
+        Further names that only help to locate the header.
     name : str, optional
         What messages call the table. By default its path.
 
@@ -272,8 +296,9 @@ def read_table(
     -------
     Table
     """
-    spellings = {column: (column, *(aliases or {}).get(column, ())) for column in (*required, *optional)}
-    keys = [set(map(header_key, names)) for names in spellings.values()]
+    spellings = {column: (aliases or {}).get(column, ()) for column in (*required, *optional)}
+    keys = [set(map(header_key, (column, *others))) for column, others in spellings.items()]
+    keys += [{key} for key in set(map(header_key, hints))]
 
     def score(row: Sequence[str]) -> int:
         cells = set(map(header_key, row))
@@ -286,15 +311,8 @@ def read_table(
     else:
         raise InputError(f"{name or 'A table'} must be a path or a DataFrame, got {type(source).__name__}.")
     frame, notes = clean_grid(grid, name)
-    headers = {}
-    for column, names in spellings.items():
-        found = next(filter(None, (_find_column(frame.columns, n, name) for n in names)), None)
-        if found is not None and (found == column or found not in spellings):
-            frame, headers[column] = frame.rename(columns={found: column}), found
-            if header_key(found) != header_key(column):
-                notes.append(f"took the column {found!r} as {column}")
-    sentences = tuple(f"{Path(name).name}: {note}." for note in grid.notes + notes)
-    table = Table(frame, name, sentences, grid.unit, grid.comma_locale, headers)
+    table = Table(frame, name, (), grid.unit, grid.comma_locale)
+    table = replace(table, notes=tuple(map(table.note, grid.notes + notes))).recognised(spellings)
     for column in required:
         if table.column(column).isna().all() and len(table):
             raise InputError(f"{name}: column {column!r} is blank in every row.")

@@ -31,18 +31,19 @@ def test_reports_hold_each_distinct_pair_once(rows):
 
 def test_blank_events_are_refused_or_counted_and_na_stays_text(tmp_path):
     path = tmp_path / "r.csv"
-    path.write_text("report_id,product,event\n1,NA,\n2,B,\n")
-    with pytest.raises(InputError, match="'event' is blank in every row"):
-        read_reports(path)
+    for event, said in (("", "blank"), ("NA", "'NA' or blank")):
+        path.write_text(f"report_id,product,event\n1,NA,{event}\n2,B,\n")
+        with pytest.raises(InputError, match=f"'event' is {said} in every row"):
+            read_reports(path)
 
-    path.write_text("report_id,product,event\n1,NA,NA\n2,B,\n")
+    path.write_text("report_id,product,event\n1,NA,NA\n2,B,\n3,B,x\n")
     reports = read_reports(path)
 
-    assert triples(reports) == {("1", "NA", "NA")}
+    assert triples(reports) == {("1", "NA", "NA"), ("3", "B", "x")}
     assert "event is blank in 1 row (line 3)" in reports.notes[1]
     assert "event is a word such as NA, kept as a name, in 1 row (line 2)" in reports.notes[2]
-    assert reports.attrition.iloc[-1].tolist() == ["No event recorded", 1, 1]
-    assert len(read_reports(path, keep_incomplete=True)) == 2
+    assert reports.attrition.iloc[-1].tolist() == ["No event recorded", 1, 2]
+    assert len(read_reports(path, keep_incomplete=True)) == 3
 
 
 def test_columns_can_be_named():
@@ -87,7 +88,7 @@ def test_fillers_in_a_wide_table_are_not_events(tmp_path, rows, counts):
         (tidy(["1 A x", "NA A y", "NA B z"]), "row 2, column 'report_id': 'NA' stands where an id"),
         (tidy(["1E+11 A x"]), "rounded by a spreadsheet"),
         (tidy(["1 A x", "2 A y", "3 B x;y"]), "'x;y' is a list of other events"),
-        (tidy(["1 A x", "2 B x"], age=[40, 18], age_cod=["YR", "MON"]), "row 2.*'MON' is not years"),
+        (tidy(["1 A x", "2 B x"], age=[40, 18], age_cod=["YR", "Mois"]), "row 2.*'Mois' is not a unit"),
         (pd.DataFrame({"vaccine": ["A", "B"], "AE1": [1, 0], "AE2": [1, 1]}), "hold yes or no"),
         ([], "No table was given"),
         (7, "must be a path or a DataFrame"),

@@ -288,3 +288,25 @@ def test_a_workbook_past_the_limit_is_refused(tmp_path, monkeypatch):
 
     with pytest.raises(InputError, match="unpacks to over"):
         read_table(tmp_path / "table.xlsx", ["event"])
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [(",22,,", 4), ("Grand Total,22,All,1", 4), ("All,22,,", 4), (",21,,", 5), ("East,22,F,3", 5)],
+)
+def test_a_spreadsheets_total_row_is_not_an_observation(saved, last, kept):
+    table = read_table(saved(f"site,visits,sex,age\nN,3,F,30\nS,0,M,41\nN,12,M,28\nS,7,F,50\n{last}\n"))
+
+    assert len(table) == kept
+    assert ("skipped 1 total row (line 6)" in "".join(table.notes)) == (kept == 4)
+
+
+def test_a_full_row_of_numbers_is_a_total_only_below_several_that_it_sums():
+    assert len(read_table(pd.DataFrame({"y": [1, 2, 3], "x": [1, 2, 3]}))) == 3
+    assert len(read_table(pd.DataFrame({"y": [1, 0, 2, 4, 7], "x": [5, 6, 7, 8, 9]}))) == 5
+    assert len(read_table(pd.DataFrame({"y": [1, 0, 2, 4, 7], "x": [5, 6, 7, 8, 26]}))) == 4
+
+
+@pytest.mark.parametrize("text", ['n,k\n"9,897",a\n12,b', "n;k\n9.897;a\n12;b", "n;k\n9,897;a\n12;b"])
+def test_a_whole_number_may_separate_its_thousands(saved, text):
+    assert list(read_table(saved(text)).numbers("n", whole=True)) == [9897, 12]

@@ -12,17 +12,7 @@ from aestan.data.reports.reports import Reports
 from aestan.data.tables.text import counted, fold, recode
 from aestan.errors import InputError
 
-MAX_AGE = 125
 COMPLETE = ("product", "event")
-
-
-def plausible_ages(ages: Any, notes: list[str]) -> Any:
-    """Return ages with the impossible ones, such as the code 999, made unknown and counted."""
-    impossible = (ages < 0) | (ages > MAX_AGE)
-    if impossible.any():
-        number = counted(int(impossible.sum()), "age")
-        notes.append(f"Took {number} below 0 or above {MAX_AGE} years as unknown.")
-    return np.where(impossible, np.nan, ages)
 
 
 def assemble(
@@ -62,7 +52,17 @@ def assemble(
         attrition=attrition,
         details=details,
     )
-    return replace(reports, notes=(*reports.notes, *_near_twins(reports.products)))
+    return replace(reports, notes=(*reports.notes, *_near_twins(reports.products), *_origins(reports.table)))
+
+
+def _origins(table: pd.DataFrame) -> list[str]:
+    """Count the foreign reports, if they are mixed with domestic ones."""
+    if "foreign" not in table or table["foreign"].dtype != "boolean" or table["foreign"].nunique() < 2:
+        return []
+    return [
+        f"Of the {counted(len(table), 'report')}, {table['foreign'].sum():,} came from abroad. Makers send those "
+        "on only when serious, so they are unlike the rest. --origin domestic leaves them out."
+    ]
 
 
 def _near_twins(products: pd.Index) -> list[str]:

@@ -14,8 +14,9 @@ from aestan.arrays import Bools, Ints
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.inputs import record_read
 from aestan.data.readers import raw, raw_columns
+from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
+from aestan.data.readers.assembly import COMPLETE, assemble
 from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice, DrugTally
 from aestan.data.readers.names import NameMap
 from aestan.data.reports.reports import Reports

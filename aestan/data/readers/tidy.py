@@ -1,6 +1,5 @@
 """Reading reports from a tidy table (a row for each event) or a wide one (a row a report)."""
 
-import re
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
@@ -9,26 +8,30 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from aestan.arrays import Ints
+from aestan.data.codes import ValueMap, ValueMapSource
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.strata import first_rows
 from aestan.data.export import read_snapshot
-from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
+from aestan.data.readers.ages import plausible_ages
+from aestan.data.readers.assembly import COMPLETE, assemble
+from aestan.data.readers.lists import refuse_lists
 from aestan.data.readers.tidy_rows import ALIASES, TypedRows, read_rows
 from aestan.data.reports import links
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table
-from aestan.data.tables.text import counted, distinct, fold, header_key, listed, merge_spellings
+from aestan.data.tables.text import counted, distinct, header_key, listed, merge_spellings
 from aestan.errors import InputError, suggest
 
 _MOST_CONFLICTS = 0.1
-_LIST_MARKS = r"[;|,\n]"
 
 
 def read_reports(
     source: Source | Sequence[Source] | Generator[Source, None, None],
     *,
     columns: Mapping[str, str] | None = None,
+    list_separator: str | None = None,
+    value_map: ValueMapSource | None = None,
     keep_incomplete: bool = False,
     **named: str,
 ) -> Reports:
@@ -36,6 +39,7 @@ def read_reports(
 
     A tidy table has a row for each ``report_id``, ``product`` and ``event``. A wide one has a row
     a report, with events in columns ``AE1``, ``AE2`` and so on. Other columns become covariates.
+    Exports of the FAERS dashboard, EudraVigilance, openFDA and CDC WONDER are recognised by their headers.
 
     Parameters
     ----------
@@ -44,6 +48,11 @@ def read_reports(
     columns : mapping, optional
         The table's names for ``report_id``, ``product``, ``event``, ``age``, ``sex``, ``date`` and
         the other columns that aestan knows, such as ``{"event": "PT"}``.
+    list_separator : str, optional
+        What stands between the products, or the events, of one cell. ``"none"`` takes each cell as one name.
+    value_map : path, pandas.DataFrame or mapping, optional
+        The standard term for each of your own codes: a table of ``column``, ``value`` and ``term``,
+        or ``{"Sex": {"1": "M", "2": "F"}}``.
     keep_incomplete : bool
         Keep reports that have no product or no event, which are otherwise dropped and counted.
     **named
@@ -62,9 +71,13 @@ def read_reports(
             f"{role!r} is not a column that can be named.{suggest(role, list(ALIASES))} "
             f"Those are: {listed(ALIASES, 20)}."
         )
-    if len(sources) == 1 and not names and (stored := read_snapshot(sources[0])) is not None:
+    if list_separator == "":
+        raise InputError("list_separator must be a mark such as ';', or 'none'.")
+    as_saved = not names and list_separator is None and value_map is None
+    if len(sources) == 1 and as_saved and (stored := read_snapshot(sources[0])) is not None:
         return stored
-    return _join([read_rows(one, names) for one in sources], keep_incomplete)
+    codes = ValueMap.read(value_map)
+    return _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
 
 
 def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
@@ -74,21 +87,31 @@ def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
     frame = _stack([part.frame for part in parts])
     notes = [note for part in parts for note in part.notes]
     row_report, table = _report_table(frame, notes)
-    by_table = np.split(row_report, np.cumsum([len(part.frame) for part in parts])[:-1])
-    notes += _shared_ids_note(by_table, len(table))
-    event_rows = [rows for rows, part in zip(by_table, parts, strict=True) for _ in part.events]
-    events = union_categoricals([column for part in parts for column in part.events])
+    starts = np.cumsum([0, *(len(part.frame) for part in parts)])
+    notes += _shared_ids_note(np.split(row_report, starts[1:-1]), len(table))
+    product_rows, products = _pairs([[part.products] for part in parts], starts)
+    event_rows, events = _pairs([part.events for part in parts], starts)
     reports = assemble(
         table,
-        (row_report, frame["product"].array),
-        (np.concatenate(event_rows), events),
+        (row_report[product_rows], products),
+        (row_report[event_rows], events),
         Sieve(len(table)),
         notes,
-        details=frame[[name for name in DETAILS if name in frame]],
+        details=frame[[name for name in DETAILS if name in frame]].take(product_rows),
         needs=() if keep_incomplete else ("product",) if any(part.wide for part in parts) else COMPLETE,
     )
-    _refuse_event_lists(reports)
+    if not all(part.split for part in parts):
+        refuse_lists(reports.product_matrix, reports.products, "product")
+        refuse_lists(reports.event_matrix, reports.events, "event")
     return reports
+
+
+def _pairs(by_table: list[list[links.Pairs]], starts: Ints) -> links.Pairs:
+    """Join the tables' pairs, given the row at which each table starts."""
+    pairs = [
+        (rows + start, names) for own, start in zip(by_table, starts, strict=False) for rows, names in own
+    ]
+    return np.concatenate([rows for rows, _ in pairs]), union_categoricals([names for _, names in pairs])
 
 
 def _shared_ids_note(by_table: list[Ints], size: int) -> list[str]:
@@ -98,19 +121,6 @@ def _shared_ids_note(by_table: list[Ints], size: int) -> list[str]:
     shared = np.count_nonzero(sum(np.bincount(rows, minlength=size) > 0 for rows in by_table) > 1)
     note = f"Took the rows of {counted(int(shared), 'id')} found in several tables as one report each."
     return [note] if shared else []
-
-
-def _refuse_event_lists(reports: Reports) -> None:
-    """Refuse a table that gives each report one cell such as ``Rash; Fever``, to be counted as one event."""
-    if links.row_sizes(reports.event_matrix).max() > 1:
-        return
-    known = set(fold(reports.events))
-    for label in reports.events[reports.events.str.contains(_LIST_MARKS)]:
-        if known.issuperset(fold(re.split(_LIST_MARKS, label))):
-            raise InputError(
-                f"The event {label!r} is a list of other events. Give each event its own row, "
-                "or its own column AE1, AE2 and so on."
-            )
 
 
 def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -123,7 +133,7 @@ def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
     joined = pd.concat(frames, ignore_index=True)
     for name, column in joined.items():
         if name != "report_id" and pd.api.types.is_string_dtype(column.dtype):
-            joined[name] = merge_spellings(*distinct(column.astype("str")), verbatim=name == "product")
+            joined[name] = merge_spellings(*distinct(column.astype("str")))
     return joined
 
 
@@ -134,7 +144,7 @@ def _report_table(frame: pd.DataFrame, notes: list[str]) -> tuple[Any, pd.DataFr
     else:
         row_report, ids = np.arange(len(frame)), pd.RangeIndex(1, len(frame) + 1).astype("str")
     table, first = pd.DataFrame({"report_id": ids}), first_rows(row_report)
-    for name in frame.columns.drop(["report_id", "product", *DETAILS], errors="ignore"):
+    for name in frame.columns.drop(["report_id", *DETAILS], errors="ignore"):
         column, conflicts = _per_report(frame[name], row_report, first)
         if name not in ALIASES and conflicts > _MOST_CONFLICTS * len(table):
             notes.append(f"Column {name!r} varies within reports, so it is not kept.")

@@ -2,15 +2,22 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Floats
+from aestan.data.codes import ValueMap, translate
+from aestan.data.readers import exports
+from aestan.data.readers.ages import AGE_UNITS, years_per
+from aestan.data.readers.lists import split_cells
+from aestan.data.reports import links
 from aestan.data.reports.details import DETAILS
 from aestan.data.table import Source, Table, read_table
 from aestan.data.tables import values
-from aestan.data.tables.text import counted, distinct, fold, header_key, listed, look_up
+from aestan.data.tables.text import counted, distinct, fold, header_key, listed, look_up, tallied
 from aestan.data.terms import EVENT_ALIASES
 from aestan.errors import InputError
 
@@ -36,54 +43,106 @@ _NO_ID = (
     *(spell(word) for word in values.PLACEHOLDERS for spell in (str.lower, str.title, str.upper)),
 )
 _AGE_UNITS = ("age_unit", "age_units", "age_cod")
-_YEARS = r"y|yrs?|years?|year\(s\)|801"  # 801 is the ICH E2B code
+NO_LISTS = "none"
 
 
 @dataclass(frozen=True)
 class TypedRows:
-    """The typed rows of one table, with its events apart, since a wide row has several."""
+    """The typed rows of one table. Its products and events are apart, since a row may have several.
+
+    Each of those is a pair: positions in ``frame``, and the name that goes with each.
+    """
 
     frame: pd.DataFrame
-    events: list[Any]
+    products: links.Pairs
+    events: list[links.Pairs]
     wide: bool
+    split: bool
     notes: list[str]
 
 
-def read_rows(source: Source, names: dict[str, str]) -> TypedRows:
+def holds_reports(table: Table) -> bool:
+    """Say whether a table lists events: in the tidy or the wide layout, or as a known export."""
+    wide = any(_WIDE_COLUMN.fullmatch(header_key(name)) for name in table.frame.columns)
+    return wide or any(name in table for name in ("event", *EVENT_ALIASES)) or bool(exports.recognise(table))
+
+
+def read_rows(source: Source, names: dict[str, str], separator: str | None, value_map: ValueMap) -> TypedRows:
     """Read one table, given its own names for some of the columns in `ALIASES`."""
-    aliases = {role: spellings for role, spellings in ALIASES.items() if role not in names}
-    table = read_table(source, list(names.values()), optional=[*aliases, "AE1"], aliases=aliases)
-    table = table.renamed({column: role for role, column in names.items()})
+    hints = [*ALIASES, *chain(*ALIASES.values()), "AE1", *exports.HEADERS]
+    table = value_map.apply(read_table(source, list(names.values()), hints=hints))
+    export = exports.recognise(table)
+    if export:
+        table = export.standardise(table, names, value_map)
+    else:
+        table = table.renamed({column: role for role, column in names.items()})
+    table = table.recognised(ALIASES)
     wide = [name for name in table.frame.columns if _WIDE_COLUMN.fullmatch(header_key(name))]
     wide = [] if "event" in table else wide
     for name in () if wide else ("report_id", "product", "event"):
-        if table.column(name).isna().all():
-            raise InputError(f"{table.name}: column {name!r} is blank in every row.")
-    units = list(filter(None, map(table.find, _AGE_UNITS))) if "age" in table else []
-    for column in units:
-        _refuse_other_age_units(table, column)
-    others = table.frame.columns.drop([*wide, *units, "event"], errors="ignore")
-    frame = pd.DataFrame({name: _typed(table, name) for name in others}, copy=False)
+        _refuse_unfilled(table, name)
+    unit = next(filter(None, map(table.find, _AGE_UNITS)), None) if "age" in table else None
+    others = table.frame.columns.drop([*wide, unit, "product", "event"], errors="ignore")
+    frame = pd.DataFrame(
+        {name: _typed(table, name) for name in others}, pd.RangeIndex(len(table)), copy=False
+    )
     notes = list(table.notes)
-    events = _wide_events(table, wide, notes) if wide else [_names(table, "event")]
-    if "product" in frame:
-        notes += _gap_notes(table, "product", frame["product"].array)
-    else:
-        frame["product"] = pd.Categorical([_NO_PRODUCT] * len(frame))
-    if not wide:
-        notes += _gap_notes(table, "event", events[0])
-    return TypedRows(frame, events, bool(wide), notes)
+    if unit and not re.search("years|yrs", table.headers["age"], re.IGNORECASE):
+        frame["age"] = _in_years(table, unit, frame["age"].to_numpy(), notes, declared=bool(export))
+
+    def named(column: str) -> links.Pairs:
+        if separator is None and export and export.separator:
+            pairs = export.names(table, column)
+        elif separator in (None, NO_LISTS):
+            pairs = np.arange(len(table)), _names(table, column)
+        else:
+            pairs = split_cells(table, column, re.escape(str(separator)))
+        notes.extend(_gap_notes(table, column, *pairs))
+        return pairs
+
+    rows = np.arange(len(table))
+    products = named("product") if "product" in table else (rows, pd.Categorical([_NO_PRODUCT] * len(rows)))
+    events = [(rows, column) for column in _wide_events(table, wide, notes)] if wide else [named("event")]
+    return TypedRows(
+        frame, products, events, bool(wide), bool(separator or (export and export.separator)), notes
+    )
+
+
+def _refuse_unfilled(table: Table, column: str) -> None:
+    cells, header = table.column(column).dropna(), table.headers.get(column, column)
+    if cells.empty:
+        raise InputError(f"{table.name}: column {header!r} is blank in every row.")
+    if all(fold(distinct(part)[1]).isin(values.PLACEHOLDERS).all() for part in (cells[:1], cells)):
+        raise InputError(f"{table.name}: column {header!r} is {cells.iloc[0]!r} or blank in every row.")
+
+
+def _in_years(table: Table, unit: str, ages: Floats, notes: list[str], *, declared: bool) -> Floats:
+    """Convert ages by their units. An export always states the unit; elsewhere none means years."""
+    codes, units = distinct(table.column(unit))
+    if declared:
+        known = translate(table, unit, AGE_UNITS, notes)
+        years = ages * look_up(years_per(known.categories), known.codes, np.nan)
+        if lost := int((np.isnan(years) & ~np.isnan(ages)).sum()):
+            notes.append(table.note(f"took {counted(lost, 'age')} with no known unit as unknown"))
+        return years.round(6)
+    lengths = look_up(np.where(values.is_missing(units), 1, years_per(units)), codes, 1)
+    strange = np.isnan(lengths) & ~np.isnan(ages)
+    terms = tallied(units[codes[strange]])
+    table.refuse(unit, strange, f"is not a unit of age. Give --value-map a unit, such as months, for {terms}")
+    return np.where(lengths == 1, ages, (ages * lengths).round(6))
 
 
 def _typed(table: Table, name: str) -> Any:
     if name == "report_id":
         return _ids(table)
-    if name == "product" or name in DETAILS:
+    if name in DETAILS:
         return _names(table, name)
     if name in ("age", "onset_days"):
         return table.numbers(name).array
     if name in ("date", "vaccination_date"):
         return table.dates(name).array
+    if name == "foreign" and values.looks_like_flag(distinct(table.column(name))[1]).all():
+        return table.flags(name).array
     if name in ("serious", "died"):
         return table.flags(name).array
     return (table.sex() if name == "sex" else table.typed([name], strict=False)[name]).array
@@ -107,16 +166,17 @@ def _placeholders(names: Any) -> Any:
     return look_up(fold(names.categories).isin(values.PLACEHOLDERS), names.codes, False)
 
 
-def _gap_notes(table: Table, column: str, names: Any) -> list[str]:
-    """Count the blank names, and those such as NA that may have been meant as blank."""
+def _gap_notes(table: Table, column: str, rows: Any, names: Any) -> list[str]:
+    """Count the rows with no name, and those with one such as NA that may have been meant as blank."""
+    blank = np.ones(len(table), dtype=bool)
+    blank[rows[names.codes >= 0]] = False
     return [
-        f"{table.name}: {column} is {what} in {counted(rows.sum(), 'row')} "
-        f"({table.unit} {listed(table.frame.index[rows], 5)})."
-        for what, rows in (
-            ("blank", names.isna()),
-            ("a word such as NA, kept as a name,", _placeholders(names)),
+        table.note(f"{column} is {what} in {counted(len(lines), 'row')} ({table.unit} {listed(lines, 5)})")
+        for what, lines in (
+            ("blank", table.frame.index[blank]),
+            ("a word such as NA, kept as a name,", table.frame.index[rows[_placeholders(names)]]),
         )
-        if rows.any()
+        if len(lines)
     ]
 
 
@@ -132,16 +192,7 @@ def _wide_events(table: Table, columns: list[str], notes: list[str]) -> list[Any
     filler = np.array([_placeholders(column) for column in events])
     # R writes NA in every unused cell. In a table that leaves them blank, a lone NA is a name.
     if filler.sum(axis=0).max() > 1 or (filler.any() and not any(column.isna().any() for column in events)):
-        notes.append(f"{table.name}: took {counted(filler.sum(), 'event cell')} such as NA as blank.")
+        notes.append(table.note(f"took {counted(filler.sum(), 'event cell')} such as NA as blank"))
         for column, unused in zip(events, filler, strict=True):
             column[unused] = np.nan
     return events
-
-
-def _refuse_other_age_units(table: Table, column: str) -> None:
-    """Refuse ages in months or days, unless their header says that they have been converted."""
-    if not re.search("years|yrs", table.headers.get("age", ""), re.IGNORECASE):
-        codes, units = distinct(table.column(column))
-        other = ~fold(units).str.fullmatch(_YEARS) & ~values.is_missing(units)
-        problem = "is not years. Convert the ages to years, and name their column age_years"
-        table.refuse(column, look_up(other, codes, False) & table.numbers("age").notna(), problem)

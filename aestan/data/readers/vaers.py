@@ -9,8 +9,9 @@ import pandas as pd
 
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.readers import raw, raw_columns
+from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, assemble, plausible_ages
+from aestan.data.readers.assembly import COMPLETE, assemble
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.text import counted, listed

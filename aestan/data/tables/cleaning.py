@@ -9,11 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from aestan.arrays import Bools
+from aestan.arrays import Bools, Ints
 from aestan.data.tables import values
 from aestan.data.tables.formats import Grid
-from aestan.data.tables.text import arrow_text, clean, counted, fold, listed, recode, text_index
+from aestan.data.tables.text import (
+    arrow_text,
+    clean,
+    counted,
+    distinct,
+    fold,
+    listed,
+    look_up,
+    recode,
+    text_index,
+)
 from aestan.errors import InputError
+
+_FEWEST_SUMMED = 4
 
 
 def _clean_column(cells: "pd.Series[Any]") -> Any:
@@ -88,9 +100,34 @@ def _repeated_headers(frame: pd.DataFrame, grid: Grid, name: str) -> Bools:
 
 
 def _total(frame: pd.DataFrame, filled: Bools) -> Bools:
-    """Mark the last filled row if it holds nothing but the word Total and numbers."""
-    rows = np.zeros(len(frame), dtype=bool)
-    for last in np.flatnonzero(filled)[-1:]:
-        cells = pd.Index([str(cell) for cell in frame.iloc[last].dropna()], dtype="str")
-        rows[last] = fold(cells)[0] in values.TOTALS and values.looks_numeric(cells[1:]).all()
+    """Mark the last filled row if it is a spreadsheet's total of those above."""
+    rows, at = np.zeros(len(frame), dtype=bool), np.flatnonzero(filled)
+    if len(at):
+        rows[at[-1]] = _is_total(frame, at[:-1], frame.iloc[at[-1]].dropna())
     return rows
+
+
+def _is_total(frame: pd.DataFrame, above: Ints, last: "pd.Series[Any]") -> bool:
+    """A row of numbers is a total if it says so, or if they are the sums of their columns."""
+    cells = pd.Index([str(cell) for cell in last], dtype="str")
+    numeric, keys = values.looks_numeric(cells), fold(cells)
+    words = keys[~numeric]
+    if not words.isin([*values.TOTALS, "all"]).all():
+        return False
+    if keys[0] in values.TOTALS:
+        return True
+    sums = (_is_sum(frame[name].iloc[above], last[name]) for name in last.index[numeric])
+    if len(words) or any(frame[name].iloc[above].notna().all() for name in frame.columns.drop(last.index)):
+        return any(sums)
+    # A full row of bare numbers may be one more observation, so it takes more to tell.
+    return len(last) > 1 and len(above) >= _FEWEST_SUMMED and all(sums)
+
+
+def _is_sum(column: "pd.Series[Any]", total: object) -> bool:
+    codes, found = distinct(column)
+    try:
+        numbers = values.parse_numbers(found.append(pd.Index([str(total)], dtype="str")), whole=True)
+    except values.UnreadableError:
+        return False
+    terms = np.nan_to_num(look_up(numbers[:-1], codes, 0))
+    return bool(np.count_nonzero(terms) > 1 and np.isclose(terms.sum(), numbers[-1], rtol=1e-9, atol=0))

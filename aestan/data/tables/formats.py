@@ -33,6 +33,8 @@ PARQUET = (".parquet", ".pq")
 _SEPARATORS = (",", ";", "\t", "|")
 _NO_SEPARATOR = "\x1f"
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+# CDC WONDER ends its tables with this rule, and then describes the query.
+_FOOTER = re.compile(rb'(?<=[\r\n])"?\'?---"?[\t,;|"]*(?:[\r\n]|\Z)')
 _JSON = re.compile(r'\s*(?:\[\s*)*(?:\{\s*(?:"[^"\n]*"\s*:|\})|(?<=\[)\s*["\]])')
 
 Score = Callable[[Sequence[str]], int]
@@ -135,14 +137,18 @@ def _text_grid(path: Path, score: Score) -> Grid:
     header, offset = rows[at], sum(map(len, lines[: at + 1]))
     if f'{separator} "' in "".join(head) and f"{separator} " in head[at]:
         data = data[:offset] + _requote(data[offset:].decode(), separator)
+    notes = decoding + _title_note(rows[:at], "line")
+    if header[:1] == ["Notes"] and (rule := _FOOTER.search(data, offset)):
+        data, footer = data[: rule.start()], data[rule.start() :].splitlines()
+        notes.append(f"skipped {counted(len(footer), 'line')} of notes below the table")
     # Rows may end in a separator that the header lacks.
     first = rows[at + 1] if at + 1 < len(rows) else header
     width = len(first) if len(first) > len(header) and not _filled(first[len(header) :]) else 0
     least = max((i + 1 for i, name in enumerate(header) if name.strip()), default=1)
     layout = Layout(separator, width or len(header), least, at + 2)
-    frame, notes = _cells(path, pa.py_buffer(data)[offset:], layout)
+    frame, comments = _cells(path, pa.py_buffer(data)[offset:], layout)
     frame.columns = pd.Index(header + [""] * (layout.width - len(header)))
-    return Grid(frame, "line", decoding + _title_note(rows[:at], "line") + notes, separator == ";")
+    return Grid(frame, "line", notes + comments, separator == ";")
 
 
 def _requote(text: str, separator: str) -> bytes:

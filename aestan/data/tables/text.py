@@ -1,7 +1,6 @@
 """Cleaning and comparing labels, so that case and spacing never split one name in two."""
 
 import unicodedata
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aestan.arrays import Ints
+from aestan.wording import counted as counted
+from aestan.wording import listed as listed
 
 # What word processors and web pages leave in a name: curly apostrophes, dashes, invisible marks.
 _TYPOGRAPHY = {"\u2018\u2019": "'", "\u2010-\u2014": "-", "\xad\u200b\u200e\u200f\u2060\ufeff": ""}
@@ -102,13 +103,7 @@ def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "p
     )
 
 
-def counted(number: int, noun: str) -> str:
-    """Return ``1 row`` or ``1,200 rows``."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(values: Iterable[object], limit: int = 8) -> str:
-    """Return the first few values, and how many more there are."""
-    items = values if isinstance(values, pd.Index) else list(values)
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(map(str, items[:limit])) + more
+def tallied(values: Any) -> str:
+    """Return the commonest values, each with its count: ``'a' (3), 'b' (1)``."""
+    counts = pd.Series(values).astype("str").value_counts()
+    return listed([f"{str(value)[:80]!r} ({count:,})" for value, count in counts.items()], 20)

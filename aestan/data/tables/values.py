@@ -45,6 +45,10 @@ class UnreadableError(Exception):
         self.bad = np.asarray(bad, dtype=bool)
 
 
+class UnknownCodeError(UnreadableError):
+    """Values that are none of a column's known words."""
+
+
 def _matches(text: pd.Index, pattern: str) -> Bools:
     return np.asarray(text.str.fullmatch(pattern), dtype=bool)
 
@@ -88,10 +92,11 @@ def plain_numbers(cells: "pd.Series[Any]") -> Any:
     return numbers.to_numpy(zero_copy_only=False, writable=True)
 
 
-def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> Floats:
+def parse_numbers(values: pd.Index, *, comma_locale: bool = False, whole: bool = False) -> Floats:
     """Read numbers, taking the decimal mark from the column as a whole.
 
-    ``comma_locale`` says that the file comes from a place where 1.234 may mean 1234.
+    ``comma_locale`` says that the file comes from a place where 1.234 may mean 1234, and
+    ``whole`` that no number has a fraction.
     """
     text = _number_text(values)
     known = ~text.isin(MISSING)
@@ -101,6 +106,8 @@ def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> Floats:
     only_point, only_comma = point & ~comma, comma & ~point
     if only_point.any() and only_comma.any():
         raise UnreadableError(only_comma, "has a decimal comma where other rows have a point")
+    if whole and not only_point.any() and not only_comma.any():
+        text = _without_thousands(text, comma_locale)
     if not only_point.any() and not only_comma.any():
         _refuse_ambiguous(text, known, comma_locale)
     if only_comma.any():
@@ -110,6 +117,15 @@ def parse_numbers(values: pd.Index, *, comma_locale: bool = False) -> Floats:
     if np.isinf(numbers).any():
         raise UnreadableError(np.isinf(numbers), "is too large")
     return numbers
+
+
+def _without_thousands(text: pd.Index, comma_locale: bool) -> pd.Index:
+    """Drop the marks in whole numbers such as 9,897, unless they could all be decimals such as 2,000."""
+    for mark, usual in ((",", not comma_locale), (".", comma_locale)):
+        marked = text[text.str.contains(mark, regex=False)]
+        if usual or (mark == "," and not marked.str.endswith("000").all()):
+            text = text.str.replace(mark, "", regex=False)
+    return text
 
 
 def _refuse_ambiguous(text: pd.Index, known: Bools, comma_locale: bool) -> None:
@@ -159,7 +175,7 @@ def _day_month_dates(text: pd.Index) -> NDArray[np.datetime64]:
 
 def parse_flags(values: pd.Index) -> Floats:
     """Read yes and no as 1 and 0, and unknown as NaN."""
-    return _translate(values, _FLAG, "is not yes or no (Y/N, True/False or 1/0)").astype(float)
+    return _translate(values, _FLAG, "is not yes or no. Write Y/N, True/False or 1/0").astype(float)
 
 
 def parse_sex(values: pd.Index) -> NDArray[np.int8]:
@@ -177,5 +193,5 @@ def known_sex(word: str) -> str | None:
 def _translate(values: pd.Index, words: dict[str, Any], problem: str) -> NDArray[Any]:
     keys = fold(values)
     if (bad := ~keys.isin(list(words))).any():
-        raise UnreadableError(bad, problem)
+        raise UnknownCodeError(bad, problem)
     return np.array([words[key] for key in keys])
