@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from aestan.engine.program import STAN_FOLDER, shipped_programs
+from aestan.engine.program import REFERENCE_FOLDER, STAN_FOLDER, Program, shipped_programs
 from aestan.engine.toolchain import require_toolchain
 
 FALSE_ALARMS = (
@@ -20,10 +20,10 @@ FALSE_ALARMS = (
 )
 
 
-def warnings(name: str) -> list[str]:
+def warnings(program: Program) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--warn-pedantic", f"--include-paths={STAN_FOLDER}", f"--o={folder}/model.hpp"]
-        command = [require_toolchain().stanc, *options, STAN_FOLDER / f"{name}.stan"]
+        command = [require_toolchain().stanc, *options, program.folder / f"{program.name}.stan"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         return [result.stderr]
@@ -32,7 +32,10 @@ def warnings(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    found = {program.name: warnings(program.name) for program in shipped_programs()}
+    found = {
+        (program.folder / program.name).relative_to(STAN_FOLDER): warnings(program)
+        for program in shipped_programs() + shipped_programs(REFERENCE_FOLDER)
+    }
     for name, messages in found.items():
         print(f"{name}.stan:", *messages or ["clean"], sep="\n  " if messages else " ")
     sys.exit(any(found.values()))

@@ -14,6 +14,7 @@ from hypothesis import settings
 from aestan.cli.app import run
 from aestan.cli.commands import RESULT_FILES
 from aestan.engine import Program, evaluate
+from aestan.engine.program import REFERENCE_FOLDER, shipped_programs
 from aestan.engine.toolchain import require_toolchain
 
 TESTS = Path(__file__).parent
@@ -77,8 +78,8 @@ def run_exported():
 
         toolchain = require_toolchain()
         (source,) = Path(folder).glob("*.stan")
-        program = Program(source.stem)
-        assert source.read_text("utf-8") == program.source
+        shipped = shipped_programs() + shipped_programs(REFERENCE_FOLDER)
+        (program,) = (each for each in shipped if each.source == source.read_text("utf-8"))
         # The same source is already compiled: make finds it up to date and spares half a minute.
         shutil.copy(program.executable(), source.with_suffix(""))
         tools = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,17 +27,17 @@ _ARVIZ_NAMES = {
 class Draws:
     """Arrays of shape (chain, draw, ...): the program's variables, and the sampler's under ArviZ's names.
 
-    ``tuning`` holds each chain's adapted ``stepsize`` and ``inv_metric``.
+    ``step_size`` and ``inverse_metric`` are what warm-up chose for each chain.
     """
 
     variables: dict[str, NDArray[Any]]
     stats: dict[str, NDArray[Any]]
-    tuning: tuple[dict[str, Any], ...] = ()
+    step_size: NDArray[Any] | None = None
+    inverse_metric: NDArray[Any] | None = None
 
     @classmethod
-    def from_chains(cls, chains: Sequence[Mapping[str, NDArray[Any]]]) -> Draws:
-        variables = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
-        stats = {new: variables.pop(old) for old, new in _ARVIZ_NAMES.items()}
+    def from_stan(cls, variables: dict[str, NDArray[Any]], of_sampler: Mapping[str, NDArray[Any]]) -> Draws:
+        stats = {new: of_sampler[old] for old, new in _ARVIZ_NAMES.items()}
         return cls(variables, stats | {"diverging": stats["diverging"] > 0})
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -47,7 +47,7 @@ class Draws:
         """Return every ``step``-th draw."""
         parts = (self.variables, self.stats)
         variables, stats = ({name: values[:, ::step] for name, values in part.items()} for part in parts)
-        return Draws(variables, stats, self.tuning)
+        return replace(self, variables=variables, stats=stats)
 
     def followed_by(self, later: Draws) -> Draws:
         """Return each chain with its ``later`` draws appended."""
@@ -55,7 +55,7 @@ class Draws:
             {name: np.concatenate([first[name], second[name]], axis=1) for name in first}
             for first, second in ((self.variables, later.variables), (self.stats, later.stats))
         )
-        return Draws(variables, stats, self.tuning)
+        return replace(self, variables=variables, stats=stats)
 
 
 def make_idata(

@@ -11,14 +11,23 @@ from aestan.files import StrPath, atomic_path
 
 
 def export(
-    program: Program, data: StanData, folder: StrPath, method: Sequence[str], inits: StanData | None = None
+    program: Program,
+    data: StanData,
+    folder: StrPath,
+    method: Sequence[str],
+    inits: StanData | None = None,
+    *,
+    guide: str | None = None,
 ) -> Path:
     """Write the program, ``data.json`` and ``run.sh``, and return the path of ``run.sh``.
 
     ``method`` is CmdStan's method with its arguments, such as ``sampler.arguments()``. No compiler is needed.
+    ``guide`` is written as ``README.txt``: the labels and units needed to read the output.
     """
     run = [f"./{program.name}", *method, "data", f"file={DATA_FILE}", "random", "seed=1"]
     files = {f"{program.name}.stan": program.source.encode(), DATA_FILE: to_json(data)}
+    if guide:
+        files["README.txt"] = f"{guide.rstrip()}\n".encode()
     if inits:
         files["inits.json"] = to_json(inits)
         run.append("init=inits.json")

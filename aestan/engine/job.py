@@ -1,10 +1,13 @@
-"""One program and one data set in a scratch folder: JSON in, CSV out."""
+"""One program and one data set in a scratch folder, run by cmdstanpy."""
 
+import logging
+import os
+import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +15,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from aestan.engine.processes import last_lines, run_all
+from aestan.engine.processes import last_lines
 from aestan.engine.program import Program
 from aestan.errors import StanError
 
@@ -20,6 +23,10 @@ StanData = Mapping[str, Any]
 Variables = dict[str, NDArray[np.float64]]
 
 DATA_FILE = "data.json"
+_GUARD = Path(__file__).with_name("guard.sh")
+_SECONDS_BETWEEN_LOOKS = 0.25
+# With less than this free, a failure is put down to the disk.
+_FULL_BYTES = 2**20
 
 
 def to_json(data: StanData) -> bytes:
@@ -39,7 +46,7 @@ def _plain(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Job:
-    """Runs of one program on one data set, which is written once."""
+    """One run of a program. Its output can be read until the job is closed."""
 
     name: str
     executable: Path
@@ -50,57 +57,87 @@ class Job:
     def open(cls, program: Program, data: StanData) -> Iterator[Self]:
         """Yield a job whose scratch folder is removed afterwards."""
         executable = program.executable()
-        with tempfile.TemporaryDirectory(prefix="aestan-") as folder:
-            job = cls(program.name, executable, Path(folder))
+        with tempfile.TemporaryDirectory(prefix="aestan-") as folder, _quiet_cmdstanpy():
+            job = cls(program.name, executable, Path(folder).absolute())
             job.write(DATA_FILE, data)
             yield job
 
     def write(self, file: str, data: StanData) -> str:
-        """Write a JSON file in the scratch folder, and return its name."""
-        (self.folder / file).write_bytes(to_json(data))
-        return file
-
-    def run(
-        self, *runs: Sequence[str], on_output: Callable[[bytes], None] | None = None, check: bool = True
-    ) -> list[str]:
-        """Run CmdStan once for each list of arguments, in parallel, and return what each printed."""
-        commands = [[str(self.executable), *arguments, "data", f"file={DATA_FILE}"] for arguments in runs]
-        results = run_all(commands, self.folder, on_output)
-        for result in results:
-            if result.returncode and "iostream error" in result.stdout:
-                raise self._unwritten()
-            if check and result.returncode:
-                raise StanError(
-                    f"{self.name}.stan failed (status {result.returncode}):\n{last_lines(result.stdout, 6)}"
-                )
-        return [result.stdout for result in results]
-
-    def read(self, file: str, rows: int = 1) -> Variables:
-        """Read a CmdStan CSV of ``rows`` rows. Each variable has shape (rows, *its own shape)."""
-        text = (self.folder / file).read_text("utf-8")
-        lines = [line for line in text.splitlines() if line and line[0] != "#"]
-        # Some failures to write still end in success.
-        if len(lines) != rows + 1 or not text.endswith("\n"):
-            raise self._unwritten()
-        values = np.loadtxt(lines[1:], delimiter=",", ndmin=2)
-        variables, start = {}, 0
-        for name, group in groupby(lines[0].split(","), key=lambda column: column.partition(".")[0]):
-            columns = list(group)
-            # Columns are in column-major order, so the last one's indices are the shape.
-            shape = [int(index) for index in columns[-1].split(".")[1:]]
-            variables[name] = values[:, start : start + len(columns)].reshape(rows, *shape, order="F")
-            start += len(columns)
-        return variables
-
-    def read_json(self, file: str) -> dict[str, Any]:
-        """Read a JSON file that CmdStan wrote."""
+        """Write a JSON file in the scratch folder, far faster than cmdstanpy would, and return its path."""
         try:
-            return orjson.loads((self.folder / file).read_bytes())
-        except orjson.JSONDecodeError:
-            raise self._unwritten() from None
+            (self.folder / file).write_bytes(to_json(data))
+        except OSError as error:
+            raise self.unwritten() from error
+        return str(self.folder / file)
 
-    def _unwritten(self) -> StanError:
+    def run(self, method: str, watch: Callable[[str], None] | None = None, **options: Any) -> Any:
+        """Call a method of ``CmdStanModel`` on the data, and return cmdstanpy's fit.
+
+        ``watch`` is given all that has been printed, a few times a second.
+        """
+        from aestan.engine.runner import CompiledModel
+
+        options["gq_output_dir" if method == "generate_quantities" else "output_dir"] = self.folder
+        # On an interrupt the guard is let go first, so that the thread has nothing left to wait for.
+        with ThreadPoolExecutor(1) as thread, ExitStack() as guard:
+            try:
+                model = CompiledModel(self.executable, self._launcher(guard))
+                running = thread.submit(getattr(model, method), str(self.folder / DATA_FILE), **options)
+                while watch and not wait([running], _SECONDS_BETWEEN_LOOKS).done:
+                    watch("".join(self._consoles("*.console")))
+                return running.result()
+            except (RuntimeError, ValueError, OSError) as error:
+                raise self._explained(error) from error
+
+    def printed(self) -> list[str]:
+        """Return what each chain printed."""
+        return self._consoles("*stdout*.txt")
+
+    def unwritten(self) -> StanError:
         return StanError(
             f"{self.name}.stan could not write its output. Is the disk that holds {self.folder.parent} full? "
             "Free some space, or set TMPDIR to another folder."
         )
+
+    def _launcher(self, guard: ExitStack) -> Path:
+        """Return ``guard.sh``, whose programs die when ``guard`` closes; or, where it cannot run, the program."""
+        if not (hasattr(os, "mkfifo") and os.access(_GUARD, os.X_OK)):
+            return self.executable
+        try:
+            (self.folder / "program").symlink_to(self.executable)
+            os.mkfifo(self.folder / "alive")
+        except OSError:  # a file system without links or FIFOs
+            return self.executable
+        guard.callback(os.close, os.open(self.folder / "alive", os.O_RDWR))
+        return _GUARD
+
+    def _consoles(self, pattern: str) -> list[str]:
+        return [path.read_text("utf-8", "replace") for path in sorted(self.folder.glob(pattern))]
+
+    def _explained(self, error: Exception) -> StanError:
+        printed = self.printed()
+        if shutil.disk_usage(self.folder).free < _FULL_BYTES or "iostream error" in "".join(printed):
+            return self.unwritten()
+        failed = next((text for text in printed if "Elapsed Time" not in text), "")
+        return StanError(f"{self.name}.stan failed:\n{last_lines(failed or str(error), 6)}")
+
+
+def variables_of(fit: Any, rows: NDArray[np.float64], of_method: bool = False) -> Variables:
+    """Split the columns of a cmdstanpy fit's ``rows`` into the program's variables, or into the method's."""
+    columns = fit.metadata.method_vars if of_method else fit.metadata.stan_vars
+    return {name: np.array(each.extract_reshape(rows), order="C") for name, each in columns.items()}
+
+
+@contextmanager
+def _quiet_cmdstanpy() -> Iterator[None]:
+    """`Diagnostics` and `StanError` say what matters. A filter of each job's own is safe among threads."""
+    logger = logging.getLogger("cmdstanpy")
+
+    def silent(record: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(silent)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silent)

@@ -1,11 +1,8 @@
-"""Running child processes that never outlive Python."""
+"""Running the compiler so that it never outlives Python. Stan programs have ``guard.sh``."""
 
 import os
-import selectors
 import subprocess
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 
 # Python holds the other end of standard input. However Python dies, even by SIGKILL, `read` returns
@@ -27,46 +24,21 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_all(
-    commands: Sequence[Sequence[str]], folder: Path, on_output: Callable[[bytes], None] | None = None
-) -> list[subprocess.CompletedProcess[str]]:
-    """Run commands in ``folder``, one a core, and return each one's status and merged output."""
-    waiting = deque(enumerate(commands))
-    outputs = [bytearray() for _ in commands]
-    statuses = [0] * len(commands)
-    with ExitStack() as children, selectors.DefaultSelector() as running:
-        while waiting or running.get_map():
-            while waiting and len(running.get_map()) < available_cores():
-                index, command = waiting.popleft()
-                child = children.enter_context(_start(command, folder))
-                assert child.stdout is not None
-                running.register(child.stdout, selectors.EVENT_READ, (index, child))
-            for key, _ in running.select():
-                index, child = key.data
-                if chunk := os.read(key.fd, 1 << 16):
-                    outputs[index] += chunk
-                    if on_output:
-                        on_output(chunk)
-                else:
-                    running.unregister(key.fileobj)
-                    statuses[index] = child.wait()
-    return [
-        subprocess.CompletedProcess(command, status, output.decode(errors="replace"))
-        for command, status, output in zip(commands, statuses, outputs, strict=True)
-    ]
-
-
-def last_lines(output: str, count: int = 12) -> str:
-    """Return the end of a program's output, where its error is."""
-    return "\n".join([line[:400] for line in output.splitlines() if line.strip()][-count:])
-
-
-def _start(command: Sequence[str], folder: Path) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
+def run_guarded(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:
+    """Run a command such as make in ``folder``, and return its status and merged output."""
+    with subprocess.Popen(
         ["/bin/sh", "-c", _GUARD, "aestan", *command],
         cwd=folder,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-    )
+    ) as child:
+        assert child.stdout is not None
+        output = child.stdout.read().decode(errors="replace")
+        return subprocess.CompletedProcess(command, child.wait(), output)
+
+
+def last_lines(output: str, count: int = 12) -> str:
+    """Return the end of a program's output, where its error is."""
+    return "\n".join([line[:400] for line in output.splitlines() if line.strip()][-count:])

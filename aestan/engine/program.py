@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from aestan.engine.cache import cache_folder
-from aestan.engine.processes import last_lines, run_all
+from aestan.engine.processes import last_lines, run_guarded
 from aestan.engine.toolchain import Toolchain, require_toolchain
 from aestan.errors import ToolchainError
 from aestan.progress import announce, progress
@@ -16,6 +16,8 @@ from aestan.progress import announce, progress
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, beside it in a checkout.
 STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parent / "stan"
+# Plain versions of the tuned programs, to read and to export. Only tests compile them.
+REFERENCE_FOLDER = STAN_FOLDER / "reference"
 
 _INCLUDE = re.compile(r"^[ \t]*#include[ \t]+(\S+)[ \t]*$", re.MULTILINE)
 
@@ -78,7 +80,7 @@ class Program:
             with progress(f"Compiling {self.name}.stan"):
                 # The compiler's own scratch files then go with the build folder, even after a kill.
                 variables = [*self.make_variables, f"TMPDIR={build}"]
-                (result,) = run_all([[*toolchain.make_command(), *variables, str(build / self.name)]], build)
+                result = run_guarded([*toolchain.make_command(), *variables, str(build / self.name)], build)
             if result.returncode:
                 raise ToolchainError(
                     f"{self.name}.stan did not compile with the CmdStan in {toolchain.cmdstan}:\n"
@@ -89,9 +91,9 @@ class Program:
             shutil.rmtree(build, ignore_errors=True)
 
 
-def shipped_programs() -> list[Program]:
-    """Return every program in the package."""
-    return [Program(path.stem) for path in sorted(STAN_FOLDER.glob("*.stan"))]
+def shipped_programs(folder: Path = STAN_FOLDER) -> list[Program]:
+    """Return the programs in a folder: by default, every one that a fit may run."""
+    return [Program(path.stem, folder) for path in sorted(folder.glob("*.stan"))]
 
 
 def _expand(path: Path) -> str:

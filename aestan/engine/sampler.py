@@ -54,20 +54,19 @@ class Sampler:
         if not 0 < self.adapt_delta < 1:
             raise InputError(f"adapt_delta must be between 0 and 1, got {self.adapt_delta!r}.")
 
+    @property
+    def metric(self) -> str:
+        """CmdStan's name for the kind of metric."""
+        return "dense_e" if self.dense else "diag_e"
+
     def arguments(self) -> list[str]:
-        """Return CmdStan's arguments for one chain."""
+        """Return CmdStan's arguments for one chain, for `export`."""
         return [
             *("sample", f"num_warmup={self.warmup}", f"num_samples={self.draws}"),
             *("adapt", f"delta={self.adapt_delta}", "save_metric=1"),
             *("algorithm=hmc", "engine=nuts", f"max_depth={self.max_depth}"),
-            f"metric={'dense_e' if self.dense else 'diag_e'}",
+            f"metric={self.metric}",
         ]
-
-    def arguments_without_warmup(self, draws: int) -> list[str]:
-        """Return CmdStan's arguments for a chain that is already tuned."""
-        usual = self.arguments()
-        algorithm = usual[usual.index("algorithm=hmc") :]
-        return ["sample", "num_warmup=0", f"num_samples={draws}", "adapt", "engaged=0", *algorithm]
 
     def after(self, failed: Diagnostics) -> Self:
         """Return the settings for the next try: smaller steps for divergences, more draws for the rest."""

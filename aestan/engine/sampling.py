@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from aestan.engine.diagnostics import Diagnostics
 from aestan.engine.draws import Draws
-from aestan.engine.job import Job, StanData
+from aestan.engine.job import Job, StanData, variables_of
+from aestan.engine.processes import available_cores
 from aestan.engine.program import Program
 from aestan.engine.sampler import LONGER, Sampler
 from aestan.errors import StanError
@@ -34,27 +35,37 @@ def sample(
 ) -> Draws:
     """Run NUTS, one process a chain. The draws do not depend on how many run at once."""
     with Job.open(program, data) as job:
-        method = sampler.arguments()
-        chains = {chain: [*method, _start(job, inits, chain)] for chain in range(1, sampler.chains + 1)}
-        draws = _run_chains(job, chains, seed, sampler.warmup, sampler.draws)
-        return replace(draws, tuning=tuple(job.read_json(f"chain{chain}_metric.json") for chain in chains))
+        warmup = {"iter_warmup": sampler.warmup, "adapt_delta": sampler.adapt_delta}
+        fit = _run_chains(job, sampler, seed, inits, iter_sampling=sampler.draws, **warmup)
+        return replace(_draws(fit), step_size=fit.step_size, inverse_metric=fit.inv_metric)
 
 
 def run_on(program: Program, data: StanData, sampler: Sampler, seed: int, draws: Draws, more: int) -> Draws:
     """Add ``more`` draws to each chain of `sample`, from its last state and with its own step size and metric."""
+    assert draws.step_size is not None
+    last = [
+        {
+            name: values[chain, -1]
+            for name, values in draws.variables.items()
+            if np.isfinite(values[chain, -1]).all()
+        }
+        for chain in range(sampler.chains)
+    ]
     with Job.open(program, data) as job:
-        chains = {}
-        for index, tuning in enumerate(draws.tuning):
-            # A new id is a new stream of random numbers.
-            chain = sampler.chains + index + 1
-            last = {name: values[index, -1] for name, values in draws.variables.items()}
-            start = {name: value for name, value in last.items() if np.isfinite(value).all()}
-            metric = job.write(f"metric{chain}.json", {"inv_metric": tuning["inv_metric"]})
-            chains[chain] = [
-                *sampler.arguments_without_warmup(more),
-                *(f"stepsize={tuning['stepsize']}", f"metric_file={metric}", _start(job, start, chain)),
-            ]
-        return draws.followed_by(_run_chains(job, chains, seed, 0, more))
+        fit = _run_chains(
+            job,
+            sampler,
+            seed,
+            last,
+            iter_warmup=0,
+            iter_sampling=more,
+            adapt_engaged=False,
+            # New ids are new streams of random numbers.
+            chain_ids=sampler.chains + 1,
+            step_size=draws.step_size.tolist(),
+            inv_metric=None if draws.inverse_metric is None else list(draws.inverse_metric),
+        )
+        return draws.followed_by(_draws(fit))
 
 
 def sample_until_converged(
@@ -90,21 +101,41 @@ def _only_slow(verdict: Diagnostics) -> bool:
     return near and not verdict.mixed and not verdict.too_many_divergences
 
 
-def _run_chains(job: Job, chains: dict[int, list[str]], seed: int, warmup: int, draws: int) -> Draws:
-    runs = [
-        [
-            *(*arguments, f"id={chain}", "random", f"seed={seed}"),
-            *("output", f"file=chain{chain}.csv", f"refresh={_REFRESH}", "sig_figs=9"),
-        ]
-        for chain, arguments in chains.items()
-    ]
-    with progress("Sampling", len(chains) * (warmup + draws)) as advance:
-        job.run(*runs, on_output=lambda text: advance(_REFRESH * text.count(b"Iteration:")))
-    return Draws.from_chains([job.read(f"chain{chain}.csv", draws) for chain in chains])
+def _run_chains(job: Job, sampler: Sampler, seed: int, inits: Inits, **options: Any) -> Any:
+    total, shown = sampler.chains * (options["iter_warmup"] + options["iter_sampling"]), 0
+    with progress("Sampling", total) as advance:
+
+        def watch(printed: str) -> None:
+            nonlocal shown
+            done = _REFRESH * printed.count("Iteration:")
+            advance(done - shown)
+            shown = done
+
+        return job.run(
+            "sample",
+            watch,
+            chains=sampler.chains,
+            parallel_chains=min(sampler.chains, available_cores()),
+            force_one_process_per_chain=True,
+            seed=seed,
+            inits=_starts(job, inits, sampler.chains),
+            max_treedepth=sampler.max_depth,
+            metric=next(each[7:] for each in sampler.arguments() if each.startswith("metric=")),
+            refresh=_REFRESH,
+            sig_figs=9,
+            show_progress=False,
+            **options,
+        )
 
 
-def _start(job: Job, inits: Inits, chain: int) -> str:
+def _starts(job: Job, inits: Inits, chains: int) -> float | str | list[str]:
     if isinstance(inits, int | float):
-        return f"init={inits}"
-    values = inits[(chain - 1) % len(inits)] if isinstance(inits, Sequence) else inits
-    return f"init={job.write(f'start{chain}.json', values)}"
+        return inits
+    if not isinstance(inits, Sequence):
+        return job.write("start.json", inits)
+    return [job.write(f"start{chain}.json", inits[chain % len(inits)]) for chain in range(chains)]
+
+
+def _draws(fit: Any) -> Draws:
+    rows = fit.draws().swapaxes(0, 1)
+    return Draws.from_stan(variables_of(fit, rows), variables_of(fit, rows, of_method=True))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aestan.engine.cache import cache_folder, can_compile
+from aestan.engine.channel import CONDA_FORGE, conda_channel
 from aestan.errors import ToolchainError
 from aestan.progress import announce, progress
 
@@ -16,6 +17,8 @@ INSTALLED_SERIES = "2.39"
 NEEDS_POSIX = (
     "Models that use Stan need Linux or macOS; on Windows, run them under WSL. Everything else works here."
 )
+# A password or a token in a mirror's address.
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@|/t/[^/\s]+")
 
 
 @dataclass(frozen=True)
@@ -123,10 +126,10 @@ def _install() -> Toolchain:
                 thread.submit(asyncio.run, _download(prefix, downloads)).result()
     except Exception as error:  # py-rattler's errors share no base class
         raise ToolchainError(
-            f"CmdStan could not be installed from conda-forge: {error}\n"
-            f"Check the network and that {prefix.parent} has 1.2 GB free, then try again; "
-            "or set CMDSTAN to a CmdStan of your own."
-        ) from error
+            f"CmdStan could not be installed from conda-forge: {_CREDENTIALS.sub('', str(error))}\n"
+            f"Check the network and that {prefix.parent} has 1.2 GB free, then try again. Behind a firewall, set "
+            "AESTAN_CONDA_CHANNEL to your mirror of conda-forge, or CMDSTAN to a CmdStan of your own."
+        ) from None
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
     (prefix / "complete").touch()
@@ -134,12 +137,15 @@ def _install() -> Toolchain:
 
 
 async def _download(prefix: Path, downloads: Path) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
+    from rattler import Gateway, SourceConfig, VirtualPackage, install, solve
 
+    channel = conda_channel()
+    # Many mirrors have no sharded index, and refuse a request for it in ways that stop the solve.
+    source = SourceConfig(sharded_enabled=channel == CONDA_FORGE)
     packages = await solve(
-        ["conda-forge"],
+        [channel],
         [f"cmdstan {INSTALLED_SERIES}.*"],
-        gateway=Gateway(cache_dir=downloads / "index"),
+        gateway=Gateway(cache_dir=downloads / "index", default_config=source),
         virtual_packages=VirtualPackage.detect(),
     )
     megabytes = sum(package.size or 0 for package in packages) / 1e6

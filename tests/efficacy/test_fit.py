@@ -89,9 +89,8 @@ def test_the_papers_posterior_rejects_no_proposal():
     data = EfficacyModel.paper().stan_data(Trial.checked(**UNDER_FIVES))
 
     with Job.open(PROGRAM, data) as job:
-        printed = job.run(
-            *(["sample", "random", f"seed={seed}", "output", f"file={seed}.csv"] for seed in range(4))
-        )
+        job.run("sample", seed=[0, 1, 2, 3], show_progress=False)
+        printed = job.printed()
 
     assert all("Elapsed Time" in text and "rejected" not in text for text in printed)
 

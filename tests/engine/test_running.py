@@ -1,6 +1,7 @@
-"""Running CmdStan: results against known moments and cmdstanpy, and what is left behind."""
+"""Running CmdStan: results against known moments and plain CmdStan, and what is left behind."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -8,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import cmdstanpy
 import numpy as np
+import pandas as pd
 import pytest
 
 from aestan import InputError, StanError
@@ -21,6 +22,7 @@ from aestan.engine import (
     Watched,
     diagnose,
     evaluate,
+    export,
     generate,
     optimize,
     sample,
@@ -39,28 +41,29 @@ def test_sampling_recovers_known_moments():
     assert diagnose(draws, Watched("z", draws["z"])).ok
 
 
-def test_draws_equal_those_that_cmdstanpy_gets(tmp_path):
-    model = cmdstanpy.CmdStanModel(exe_file=PROBE.executable())
-    theirs = model.sample(
-        DATA,
-        chains=2,
-        seed=7,
-        iter_warmup=200,
-        iter_sampling=50,
-        adapt_delta=0.9,
-        sig_figs=9,
-        output_dir=tmp_path,
-        show_progress=False,
+def test_draws_equal_those_of_the_exported_program_under_plain_cmdstan(tmp_path):
+    sampler = Sampler(chains=2, warmup=200, draws=50)
+    command = shlex.split(
+        export(PROBE, DATA, tmp_path, sampler.arguments(), guide="Units").read_text().splitlines()[-1]
     )
+    subprocess.run([PROBE.executable(), *command[1:]], cwd=tmp_path, check=True, capture_output=True)
 
-    ours = sample(PROBE, DATA, Sampler(chains=2, warmup=200, draws=50), seed=7)
+    ours = sample(PROBE, DATA, sampler, seed=1)
 
-    assert ours["doubled"].reshape(100, 2, 3) == pytest.approx(theirs.stan_variable("doubled"), rel=1e-12)
+    theirs = pd.read_csv(tmp_path / "output.csv", comment="#")
+    assert ours["doubled"][0, :, 1, 0] == pytest.approx(theirs["doubled.2.1"].to_numpy(), rel=1e-7)
+    assert (tmp_path / "README.txt").read_text() == "Units\n"
+
+
+def test_draws_are_the_same_where_the_guard_cannot_run(monkeypatch):
+    guarded = sample(PROBE, DATA, Sampler(draws=10), seed=1)
+    monkeypatch.delattr(os, "mkfifo")
+
+    assert np.array_equal(sample(PROBE, DATA, Sampler(draws=10), seed=1)["z"], guarded["z"])
 
 
 def test_other_methods_keep_matrices_in_order():
-    with Job.open(PROBE, DATA) as job:
-        optimum = optimize(job, 2.0)
+    optimum = optimize(PROBE, DATA, 2.0)
 
     assert optimum.converged
     assert optimum.values["z"] == pytest.approx(DATA["location"], abs=1e-4)
@@ -139,21 +142,11 @@ def test_stans_own_error_reaches_the_user(scale, message):
         sample(PROBE, DATA | {"scale": scale}, Sampler(), seed=1)
 
 
-def test_output_lost_to_a_full_disk_is_an_error():
-    with Job.open(PROBE, DATA) as job:
-        job.run(["sample", "num_samples=50", "output", "file=draws.csv"])
-        written = job.folder / "draws.csv"
-        written.write_bytes(written.read_bytes()[:-2000])
-
-        with pytest.raises(StanError, match="full"):
-            job.read("draws.csv", 50)
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
 def test_a_full_disk_during_a_run_is_named():
     with Job.open(PROBE, DATA) as job, pytest.raises(StanError, match="TMPDIR"):
-        (job.folder / "draws.csv").symlink_to("/dev/full")
-        job.run(["sample", "output", "file=draws.csv"])
+        (job.folder / "guard-now.csv").symlink_to("/dev/full")
+        job.run("sample", chains=1, time_fmt="now", show_progress=False)
 
 
 def test_bad_sampler_settings_are_named():
@@ -162,6 +155,7 @@ def test_bad_sampler_settings_are_named():
 
 
 def test_twenty_fits_leave_no_temporary_files(tmp_path, monkeypatch):
+    evaluate(PROBE, DATA)  # importing cmdstanpy makes one folder, which goes at exit
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for seed in range(20):
         sample(PROBE, DATA, Sampler(chains=2, warmup=20, draws=10), seed)
@@ -183,16 +177,47 @@ def eventually(condition):
     return condition()
 
 
-@pytest.mark.parametrize(
+SIGNALS = pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name
 )
-def test_no_descendant_outlives_python(tmp_path, number):
+
+
+@SIGNALS
+def test_no_chain_outlives_python(tmp_path, number):
+    script = f"""if True:
+        import pathlib, signal, numpy
+        from aestan.engine import Program, Sampler, sample
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        probe = Program("normal_probe", pathlib.Path({str(PROBE.folder)!r}))
+        endless = Sampler(chains=8, warmup=10**6, adapt_delta=0.999999)
+        sample(probe, dict(location=numpy.zeros((2, 3)), scale=1), endless, 1)
+    """
+    PROBE.executable()
+
+    def chains():
+        return [
+            line
+            for line in subprocess.check_output(["ps", "-Aww", "-o", "args="], text=True).splitlines()
+            if f"{tmp_path}/aestan-" in line
+        ]
+
+    scratch = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", script], env=scratch, stderr=subprocess.DEVNULL) as python:
+        assert eventually(lambda: any("/program " in line for line in chains()))
+        os.kill(python.pid, number)
+
+    assert eventually(lambda: not chains())
+    assert number != signal.SIGINT or not list(tmp_path.iterdir())
+
+
+@SIGNALS
+def test_no_compiler_outlives_python(tmp_path, number):
     # Like make, this child has a silent child of its own.
     script = """if True:
         import pathlib, signal
-        from aestan.engine.processes import run_all
+        from aestan.engine.processes import run_guarded
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        run_all([["sh", "-c", "sleep 600 & echo $! > new; mv new pid; wait"]], pathlib.Path())
+        run_guarded(["sh", "-c", "sleep 600 & echo $! > new; mv new pid; wait"], pathlib.Path())
     """
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.DEVNULL) as python:
         assert eventually((tmp_path / "pid").exists)

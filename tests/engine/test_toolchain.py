@@ -1,11 +1,18 @@
 """Finding, installing and compiling, against a stand-in CmdStan that builds in an instant."""
 
+import hashlib
+import json
+import tarfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from aestan import ToolchainError
 from aestan.engine import Program, cache, toolchain
+from aestan.engine.channel import conda_channel
 
 MAKEFILE = """CMDSTAN_VERSION := {version}
 %: %.stan
@@ -24,7 +31,14 @@ def stand_in(folder, version="2.39.0"):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("MAKE", toolchain.require_toolchain().make)
-    for name in ("CMDSTAN", "CONDA_PREFIX", "XDG_CACHE_HOME"):
+    for name in (
+        "CMDSTAN",
+        "CONDA_PREFIX",
+        "XDG_CACHE_HOME",
+        "CONDARC",
+        "CONDA_CHANNEL_ALIAS",
+        "AESTAN_CONDA_CHANNEL",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("AESTAN_CACHE", str(tmp_path / "cache"))
@@ -57,6 +71,63 @@ def test_an_install_cut_short_is_explained_and_the_next_one_works(home, monkeypa
 
     (home / "network").touch()
     assert toolchain.require_toolchain() == toolchain.find_toolchain()
+
+
+@pytest.fixture
+def mirror(home, monkeypatch):
+    """Serve a channel that holds one stand-in package, and return the server's address."""
+    from rattler import Subdir
+
+    package, channel = home / "package", home / "served" / "conda-forge"
+    stand_in(package / "bin" / "cmdstan")
+    record = {"name": "cmdstan", "version": "2.39.0", "build": "0", "build_number": 0, "depends": []}
+    paths = [{"_path": f"bin/cmdstan/{name}", "path_type": "hardlink"} for name in ("makefile", "bin/stanc")]
+    (package / "info").mkdir()
+    (package / "info/index.json").write_text(json.dumps(record))
+    (package / "info/paths.json").write_text(json.dumps({"paths": paths, "paths_version": 1}))
+    archive = channel / str(Subdir.current()) / "cmdstan-2.39.0-0.tar.bz2"
+    archive.parent.mkdir(parents=True)
+    with tarfile.open(archive, "w:bz2") as tar:
+        for part in package.iterdir():
+            tar.add(part, part.name)
+    record["sha256"] = hashlib.sha256(archive.read_bytes()).hexdigest()
+    (archive.parent / "repodata.json").write_text(json.dumps({"packages": {archive.name: record}}))
+    (channel / "noarch").mkdir()
+    (channel / "noarch/repodata.json").write_text(json.dumps({"packages": {}}))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=channel.parent)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "channel_alias: {0}",
+        "channels: [defaults, '{0}/conda-forge']",
+        "custom_channels: {{conda-forge: '{0}/'}}",
+        None,
+    ],
+)
+def test_cmdstan_is_installed_from_a_mirror(home, mirror, monkeypatch, setting):
+    if setting:
+        (home / ".condarc").write_text(setting.format(mirror))
+    else:
+        monkeypatch.setenv("AESTAN_CONDA_CHANNEL", f"{mirror}/conda-forge")
+    assert conda_channel() == f"{mirror}/conda-forge"
+
+    assert toolchain.require_toolchain().version == (2, 39, 0)
+
+
+def test_a_mirrors_password_is_not_printed(home, mirror, monkeypatch):
+    monkeypatch.setenv("AESTAN_CONDA_CHANNEL", mirror.replace("//", "//user:made-up@") + "/absent")
+
+    with pytest.raises(ToolchainError, match="AESTAN_CONDA_CHANNEL") as failure:
+        toolchain.require_toolchain()
+    assert "made-up" not in str(failure.value)
 
 
 def test_four_cold_starts_compile_once_and_an_edit_compiles_again(home):

@@ -215,7 +215,7 @@ def test_the_seed_alone_decides_the_draws(monkeypatch):
     cohort = simulated_cohort(np.linspace(-1, 1, 30), 5000, 5000, seed=1)
     model = SignalModel(sampler=Sampler(warmup=50, draws=30, max_depth=4, retries=0))
     first = model.fit(cohort, seed=3)
-    monkeypatch.setattr("aestan.engine.processes.available_cores", lambda: 1)
+    monkeypatch.setattr("aestan.engine.sampling.available_cores", lambda: 1)
 
     assert np.array_equal(first.log_ror, model.fit(cohort, seed=3).log_ror)
     assert not np.array_equal(first.log_ror, model.fit(cohort, seed=4).log_ror)
