@@ -6,18 +6,10 @@ import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from trial_data import adae, adsl
 
 from aestan import InputError, read_adam, simulate_trial
 from aestan.safety import class_by_term, overview
-
-
-def adsl(**columns):
-    base = {"USUBJID": [f"S{i}" for i in range(1, 8)], "TRT01A": list("AAAABBB"), "SAFFL": list("YYYYYYN")}
-    return pd.DataFrame(base | columns)
-
-
-def adae(subjects=("S1", "S1", "S7"), **columns):
-    return pd.DataFrame({"USUBJID": subjects, "AEDECOD": "Rash", "AEBODSYS": "Skin"} | columns)
 
 
 def test_cdisc_pilot_facts(shared):
@@ -80,7 +72,7 @@ def test_blank_episode_ids_are_not_one_episode():
         (adsl(ARM="A").rename(columns={"TRT01A": "TRT01P"}), adae(), "no actual arm"),
         (adsl(), adae(AEDECOD=None), "AEDECOD"),
         (adsl(), adae(TRTEMFL="N"), "no event is left"),
-        (adsl(), adae(AESEV="awful"), "is not a grade"),
+        (adsl(), adae(AEDECOD="NA"), "AEDECOD.*no term"),
         (adsl(), adae(TRTA=["A", "B", "B"]), "crossover"),
     ],
 )
@@ -105,9 +97,9 @@ def test_emergence_comes_from_the_flag_or_else_the_onset():
 
 
 def test_uncoded_events_are_kept_and_counted():
-    trial = read_adam(adsl(), adae(["S1", "S2", "S3"], AEDECOD=["NA", None, "na "]))
+    trial = read_adam(adsl(), adae(["S1", "S2", "S3"], AEDECOD=["NA", None, "Rash"]))
 
-    assert sorted(trial.events["term"]) == ["(not coded)", "NA", "NA"]
+    assert sorted(trial.events["term"]) == ["(not coded)", "(not coded)", "Rash"]
     assert any("blank AEDECOD" in note for note in trial.notes)
 
 
@@ -206,25 +198,7 @@ def test_outcomes_in_codes_are_not_recorded_rather_than_zero():
     )
 
     assert overview(trial)["with_event"][-4:].isna().all()
-    assert sum("is not read" in note for note in trial.notes) == 3
-
-
-def test_stopping_is_found_in_other_words():
-    reasons = [
-        "AE",
-        "Serious adverse event",
-        "Death, not an adverse event",
-        "Completed",
-        None,
-        "Anaemia",
-        None,
-    ]
-    actions = ["Discontinuation of drug", "Temporarily discontinued", "DOSE NOT CHANGED"]
-
-    trial = read_adam(adsl(DCSREAS=reasons), adae(["S1", "S2", "S3"], AEACN=actions))
-
-    assert trial.subjects["stopped"].tolist() == [True, True, False, False, False, False]
-    assert trial.events["stopped"].tolist() == [True, False, False]
+    assert sum("not its standard terms" in note for note in trial.notes) == 3
 
 
 def test_whole_numbers_may_be_written_with_a_point():
@@ -252,27 +226,6 @@ def test_unknown_seriousness_is_counted_or_not_recorded():
     assert "serious" not in read_adam(adsl(), adae(AESER="U")).events
     trial = read_adam(adsl(), adae(AESER=["U", "N", "N"]))
     assert "ADAE rows with no AESER, not counted as serious: 1." in trial.notes
-
-
-@pytest.mark.parametrize(
-    ("column", "flag", "yes", "no"),
-    [
-        ("AEOUT", "fatal", "Resulted in death", "Ongoing at time of death"),
-        ("AEOUT", "fatal", "5 - Fatal", "Non-fatal"),
-        ("AEACN", "stopped", "Drug stopped", "Drug stopped temporarily"),
-        ("AEACN", "stopped", "Drug withdrawn, no rechallenge", "Dose not changed"),
-    ],
-)
-def test_a_word_is_denied_only_by_what_comes_before_it(column, flag, yes, no):
-    events = read_adam(adsl(), adae(["S1", "S2"], **{column: [yes, no]})).events
-
-    assert events[flag].tolist() == [True, False]
-
-
-def test_stopping_for_a_non_fatal_event_is_stopping():
-    reasons = ["Adverse event, non-fatal", "Adverse event not related to drug", "SAE", *["Completed"] * 4]
-
-    assert read_adam(adsl(DCSREAS=reasons), adae()).subjects["stopped"].sum() == 3
 
 
 def test_whole_days_given_in_years_stay_whole():

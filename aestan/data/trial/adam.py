@@ -1,26 +1,29 @@
-"""CDISC ADaM: the subjects of ADSL, with the adverse events of ADAE."""
+"""CDISC ADaM and SDTM: the subjects of ADSL or DM, with the adverse events of ADAE or AE."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
+from aestan.data.codes import ValueMap, ValueMapSource
 from aestan.data.table import Source, Table
-from aestan.data.tables.text import fold, listed
-from aestan.data.trial.adam_columns import Log, recorded, says_yes, subject_rows, without_placeholders
-from aestan.data.trial.adam_events import EVENT_COLUMNS, kept_events, read_events
-from aestan.data.trial.adam_outcomes import STOP_COLUMNS, stopped_subjects
-from aestan.data.trial.counts import DAYS_IN, exposure_unit, read_arms, read_exposure
+from aestan.data.trial.adam_columns import Log, without_placeholders
+from aestan.data.trial.adam_events import EVENT_COLUMNS, kept_events, read_events, without_empty_rows
+from aestan.data.trial.adam_outcomes import DISPOSITION_COLUMNS, read_disposition
+from aestan.data.trial.dates import FIRST_DOSE, read_onsets
 from aestan.data.trial.files import read_dataset
+from aestan.data.trial.groups import GroupSource, group_sources, read_event_groups
+from aestan.data.trial.periods import PERIOD_COLUMNS, Choice, select_period
+from aestan.data.trial.population import (
+    POPULATION_COLUMNS,
+    refuse_other_treatment,
+    safety_population,
+    subject_arms,
+)
 from aestan.data.trial.trial import Trial
-from aestan.errors import InputError
+from aestan.data.trial.window import WINDOW_COLUMNS, read_window
 
-# Of each, the first that is recorded is used.
-_ACTUAL_ARMS = ("TRT01A", "ACTARM", "TRTA")
-_ARMS = (*_ACTUAL_ARMS, "arm")
-_EXPOSURES = ("TRTDURD", "TRTDUR", "TRTDURM", "TRTDURY")
-_SUBJECT_COLUMNS = ("SAFFL", "TRT01AN", "TRT01P", "TRTSDT", *_EXPOSURES, *STOP_COLUMNS)
-_MOSTLY_WATCHED = 0.2  # the share of events that may begin after exposure without a second note
+_SUBJECT_COLUMNS = (*POPULATION_COLUMNS, *FIRST_DOSE, *WINDOW_COLUMNS, *DISPOSITION_COLUMNS)
 
 
 def read_adam(
@@ -32,6 +35,10 @@ def read_adam(
     unit: str | None = None,
     all_events: bool = False,
     encoding: str | None = None,
+    period: Choice = None,
+    value_map: ValueMapSource | None = None,
+    group: GroupSource | Sequence[GroupSource] | None = None,
+    columns: str | Sequence[str] = (),
 ) -> Trial:
     """Read a trial's safety population and adverse events.
 
@@ -41,100 +48,73 @@ def read_adam(
     Parameters
     ----------
     adsl, adae : path or pandas.DataFrame
-        XPT, SAS7BDAT, delimited text, Parquet or a workbook.
+        ADSL and ADAE, or SDTM's DM and AE: XPT, SAS7BDAT, Dataset-JSON, delimited text, Parquet or a workbook.
     arm : str, optional
-        ADSL's column of arms. By default the actual one: ``TRT01A``, ``ACTARM`` or ``TRTA``.
+        ADSL's column of arms. By default the period's actual one: ``TRT01A``, ``ACTARM`` or ``TRTA``.
     exposure : str or None
-        ADSL's column of exposure, or None for none. By default ``TRTDUR`` or a relative, if there is one.
+        ADSL's column of time at risk, or None for none. By default the days of dosing; or of follow-up, where
+        many events begin after the last dose.
     unit : {"days", "weeks", "months", "years", "courses"}, optional
         The unit of the exposure. By default the one that its name gives, as ``TRTDURY`` does, else days.
     all_events : bool
         Keep the events that are not treatment-emergent too.
     encoding : str, optional
-        The text encoding of SAS files, if it is not UTF-8 and the file does not say.
+        The files' text encoding, to overrule the one that is found.
+    period : int or "all", optional
+        The period of a crossover or an extension. By default the first.
+    value_map : path, pandas.DataFrame or mapping, optional
+        Standard terms for the sponsor's own values: a table of ``column``, ``value`` and ``term``, or a
+        mapping such as ``{"AEOUT": {"Died": "FATAL"}}``.
+    group : str, path, pandas.DataFrame, mapping, or a list of them, optional
+        Events of special interest: a column of ADAE, such as ``CQ01NAM``; a table of ``event`` and ``group``,
+        or of one group's terms; or a mapping from each group to a list of its terms.
+    columns : sequence of str
+        Columns of ADSL to keep in `Trial.baseline`, for subgroups and covariates.
 
     Returns
     -------
     Trial
     """
+    terms, sources = ValueMap.read(value_map), group_sources(group)
+    columns = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
     named = [column for column in (arm, exposure) if column is not None and column != "auto"]
-    people = read_dataset(adsl, ["USUBJID"], [*_ARMS, *_SUBJECT_COLUMNS, *named], "ADSL", encoding)
-    listing = read_dataset(adae, ["USUBJID", "AEDECOD"], ["TRTA", *EVENT_COLUMNS], "ADAE", encoding)
-    people = without_placeholders(people, _SUBJECT_COLUMNS)
-    listing = without_placeholders(listing, EVENT_COLUMNS)
-    log = Log([*people.notes, *listing.notes])
+    of_subjects = [*_SUBJECT_COLUMNS, *PERIOD_COLUMNS, *named]
+    of_events = [*EVENT_COLUMNS, *(source for source in sources if isinstance(source, str))]
+    as_written = terms.apply(read_dataset(adsl, ["USUBJID"], of_subjects, "ADSL", encoding, others=columns))
+    listing = terms.apply(read_dataset(adae, ["USUBJID", "AEDECOD"], of_events, "ADAE", encoding))
+    log = Log([*as_written.notes, *listing.notes])
+    people = without_placeholders(as_written, of_subjects)
+    listing = without_empty_rows(without_placeholders(listing, of_events), log)
 
-    people, listing = _safety_population(people, listing, log)
-    subjects = pd.DataFrame({"subject": people.text("USUBJID"), "arm": _arms(people, arm, log)})
-    subjects = subjects.reset_index(drop=True)
-    listing, emergent_only = kept_events(listing, people, all_events, log)
-    if arm is None:
-        _refuse_crossover(listing, people, subjects["arm"])
-    events, counted = read_events(listing, people, log)
-    events["arm"] = subjects["arm"].array.take(events["subject"].to_numpy())
+    people, listing = safety_population(people, listing, log)
+    onsets = read_onsets(listing, people)
+    people, listing, onsets, chosen = select_period(people, listing, onsets, period, arm, log)
+    arms = subject_arms(people, arm or (chosen.named("TRT{}A")[0] if (chosen.number or 1) > 1 else None), log)
+    listing, emergent_only = kept_events(listing, onsets, all_events, log)
+    if arm is None and period != "all":
+        refuse_other_treatment(listing, people, arms, ~(onsets["latest"][listing.frame.index] < 1).to_numpy())
+    events, event_of_row, counted = read_events(listing, people, onsets, log)
+    events["arm"] = arms.array.take(events["subject"].to_numpy())
 
-    column = recorded(people, *_EXPOSURES) if exposure == "auto" else exposure
-    if column is not None:
-        amounts = read_exposure(people, column, subjects.index.isin(events["subject"])).to_numpy()
-        unit = exposure_unit(column, unit) or "days"
-        # Rounded, or a whole day given in years could come back a shade off, and move the last day at risk.
-        subjects["courses" if unit == "courses" else "days"] = (amounts * DAYS_IN.get(unit, 1)).round(8)
-    elif exposure == "auto":
-        log.notes.append("ADSL has no exposure (TRTDUR), so rates are per patient.")
-    if (stopped := stopped_subjects(people, log)) is not None:
-        subjects["stopped"] = stopped
-    trial = Trial(subjects, events, counted, emergent_only, log.set_aside)
-    if trial.timed:
-        late = len(events) - len(trial.during_exposure())
-        log.count(late, "Events that began after exposure ended, left out only where time at risk is used")
-        if late > _MOSTLY_WATCHED * len(events):
-            log.notes.append(
-                f"{column} is not how long subjects were watched: name the column that is as the exposure."
-            )
-    return replace(trial, notes=tuple(log.notes))
-
-
-def _safety_population(people: Table, listing: Table, log: Log) -> tuple[Table, Table]:
-    ids = people.text("USUBJID")
-    people.refuse("USUBJID", ids.isna(), "stands where a subject is needed")
-    people.refuse("USUBJID", ids.duplicated(), "is repeated, but ADSL has one row a subject")
-    listing.refuse("USUBJID", subject_rows(listing, people) < 0, f"is not in {people.name}")
-    if "SAFFL" not in people:
-        log.notes.append("ADSL has no SAFFL, so every subject is taken as in the safety population.")
-        return people, listing
-    people = log.drop(
-        people, ~says_yes(people, "SAFFL"), "subjects_not_safety", "subjects outside the safety population"
+    window = read_window(people, arms, events, chosen, exposure, unit, log)
+    ends = {name: marked & chosen.last for name, marked in read_disposition(people, log).items()}
+    subjects = pd.DataFrame({"subject": people.text("USUBJID"), "arm": arms, **window.columns, **ends})
+    groups = read_event_groups(sources, listing, events, event_of_row, log)
+    unmapped = tuple(dict.fromkeys(log.unmapped))
+    return Trial(
+        subjects.reset_index(drop=True),
+        events,
+        counted,
+        emergent_only,
+        log.set_aside,
+        (*log.notes, *unmapped),
+        window.kind,
+        _baseline(as_written, people, columns),
+        groups,
+        unmapped,
     )
-    if not len(people):
-        raise InputError(f"{people.name}: no subject has SAFFL = Y, so the safety population is empty.")
-    outside = subject_rows(listing, people) < 0
-    return people, log.drop(listing, outside, "rows_not_safety", "ADAE rows of those subjects")
 
 
-def _arms(people: Table, named: str | None, log: Log) -> "pd.Series[str]":
-    column = named or recorded(people, *_ARMS)
-    # ADaM's ARM is the planned one; only a table with no other is taken at its word.
-    if column is None or (named is None and column == "arm" and "TRT01P" in people):
-        raise InputError(
-            f"{people.name} has no actual arm ({listed(_ACTUAL_ARMS)}). Name the column of arms to use."
-        )
-    if named is None and column == "arm":
-        log.notes.append("ADSL has no TRT01A, so its column ARM is taken as the arm actually received.")
-    arms = read_arms(people, column)
-    if column == "TRT01A" and recorded(people, "TRT01AN"):
-        order = people.numbers("TRT01AN").groupby(arms).min().sort_values(kind="stable")
-        return arms.cat.reorder_categories(list(order.index))
-    return arms
-
-
-def _refuse_crossover(listing: Table, people: Table, arms: "pd.Series[str]") -> None:
-    if recorded(listing, "TRTA"):
-        given = listing.labels("TRTA").cat
-        arm_of_label = np.append(fold(arms.cat.categories).get_indexer(fold(given.categories)), -1)
-        at_event = arm_of_label[given.codes]
-        listing.refuse(
-            "TRTA",
-            (at_event >= 0) & (at_event != arms.cat.codes.to_numpy()[subject_rows(listing, people)]),
-            "is not the subject's arm in ADSL. Analyse one period of a crossover at a time, "
-            "or name ADSL's column of arms to count every event under it",
-        )
+def _baseline(as_written: Table, people: Table, columns: list[str]) -> pd.DataFrame:
+    """Take the columns as written, since a region called NA is not a blank."""
+    return replace(as_written, frame=as_written.frame.loc[people.frame.index]).typed(columns)

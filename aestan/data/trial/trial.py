@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from aestan.data.tables.text import listed
+from aestan.arrays import Bools
+from aestan.data.tables.text import distinct, header_key, listed
 from aestan.data.trial.counts import DAYS_IN, EventCounts
 from aestan.data.trial.terms import KEYS, TermCounts
 from aestan.errors import InputError, suggest
 
+NOT_RECORDED = "(not recorded)"
+MOST_SUBGROUPS = 30
 _CONTROL_WORDS = re.compile(r"\b(placebo|pbo|control|comparator|vehicle|sham|saline)\b", re.IGNORECASE)
 
 
@@ -23,12 +28,13 @@ class Trial:
     Attributes
     ----------
     subjects : pandas.DataFrame
-        The safety population: ``subject`` (its id) and ``arm``; and where they are recorded, exposure in
-        ``days`` or ``courses``, and whether an adverse event ``stopped`` the subject.
+        The safety population: ``subject`` (its id) and ``arm``; and where they are recorded, time at risk in
+        ``days`` or ``courses``, whether an adverse event ``stopped`` the subject, and whether the subject
+        ``left`` treatment early, or ``died``.
     events : pandas.DataFrame
         One row an event: ``subject`` (a row number in ``subjects``), ``arm``, ``body_system`` and ``term``;
         and where they are recorded, ``onset`` (1 is the day of the first dose), the worst ``grade``, and
-        the flags ``serious``, ``fatal`` and ``stopped``.
+        the flags ``serious``, ``fatal``, ``stopped`` and ``related``.
     counted : {"episodes", "rows"}
         What one event is.
     emergent_only : bool
@@ -37,6 +43,14 @@ class Trial:
         Numbers of rows that are not counted, by reason.
     notes : tuple of str
         What was set aside or assumed, as sentences.
+    window : {"exposure", "follow-up"} or None
+        What the time at risk measures.
+    baseline : pandas.DataFrame
+        The columns of ADSL that were asked for, as numbers or categories, with a row for each of ``subjects``.
+    groups : dict
+        For each group of special interest, a mark for each of ``events``.
+    unmapped : tuple of str
+        Those of the notes that list coded values which are not standard terms, and so were not understood.
     """
 
     subjects: pd.DataFrame = field(repr=False)
@@ -45,6 +59,10 @@ class Trial:
     emergent_only: bool = True
     set_aside: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    window: str | None = None
+    baseline: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    groups: dict[str, Bools] = field(default_factory=dict, repr=False)
+    unmapped: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def arms(self) -> list[str]:
@@ -55,6 +73,50 @@ class Trial:
     def timed(self) -> bool:
         """Whether onsets and days of exposure are both known."""
         return "days" in self.subjects and "onset" in self.events
+
+    def only(self, group: str) -> "Trial":
+        """Return the trial with one group's events, which may be none, and every subject."""
+        if group not in self.groups:
+            raise InputError(
+                f"There is no group {group!r}.{suggest(group, self.groups)} "
+                f"The groups are: {listed(self.groups, 20) or 'none'}."
+            )
+        return self._with_events(self.groups[group])
+
+    def among(self, marked: ArrayLike) -> "Trial":
+        """Return the trial of the marked subjects. Every arm stays, even if it is left empty."""
+        marked = np.asarray(marked, bool)
+        kept = self._with_events(marked[self.events["subject"]])
+        return replace(
+            kept,
+            subjects=self.subjects[marked].reset_index(drop=True),
+            events=kept.events.assign(subject=(np.cumsum(marked) - 1)[kept.events["subject"]]),
+            baseline=self.baseline.reindex(self.subjects.index)[marked].reset_index(drop=True),
+        )
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        """Return one of the `baseline` columns, by its name in any case."""
+        for known in self.baseline.columns:
+            if header_key(known) == header_key(name):
+                return self.baseline[known]
+        raise InputError(f"ADSL's column {name!r} was not kept. Give read_adam columns=[{name!r}].")
+
+    def levels(self, name: str) -> "pd.Series[str]":
+        """Return a `baseline` column as subgroups. Blanks make a subgroup of their own."""
+        codes, names = distinct(self.column(name).astype("category").cat.remove_unused_categories())
+        if len(names) > MOST_SUBGROUPS:
+            raise InputError(
+                f"{name} has {len(names):,} values, and the limit is {MOST_SUBGROUPS} subgroups. "
+                "Name a column of bands, such as AGEGR1."
+            )
+        levels = pd.Series(pd.Categorical.from_codes(codes, names), name=name)
+        if not levels.hasnans:
+            return levels
+        return levels.cat.set_categories(names.union([NOT_RECORDED], sort=False)).fillna(NOT_RECORDED)
+
+    def _with_events(self, marked: Bools) -> "Trial":
+        groups = {name: members[marked] for name, members in self.groups.items()}
+        return replace(self, events=self.events[marked].reset_index(drop=True), groups=groups)
 
     def counts(self) -> EventCounts:
         """Return every subject's number of events and exposure."""
