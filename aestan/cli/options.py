@@ -25,6 +25,12 @@ Encoding = Annotated[
         metavar="NAME", help="Of the text files, such as cp1252. By default each file's is recognised."
     ),
 ]
+Kinds = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="MedDRA's mdhier.asc, or a table of event and kind. By default word rules."
+    ),
+]
 NoCases = Annotated[bool, typer.Option("--no-cases", help="Leave report ids out of every file.")]
 AgeBands = Annotated[str | None, typer.Option(metavar="AGES", help="Where bands start. By default 18,30,65.")]
 

@@ -17,7 +17,7 @@ from aestan.errors import InputError
 EVENT_ALIASES = ("pt", "pt_name", "preferred_term", "term", "adverse_event", "reaction", "symptom")
 _ALIASES = {"event": EVENT_ALIASES, "group": ("soc", "soc_name", "class", "body_system")}
 _MDHIER_FIELDS = 12
-_PT_NAME, _SOC_NAME, _PRIMARY_FLAG = 4, 7, 11
+_PT_NAME, _HLGT_NAME, _SOC_NAME, _PRIMARY_FLAG = 4, 6, 7, 11
 
 
 class TermMatch(NamedTuple):
@@ -92,7 +92,7 @@ def read_groups(
     if isinstance(source, Mapping):
         table = _mapping_table(source)
     elif not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".asc":
-        table = _mdhier_table(Path(source), primary_only)
+        table = read_hierarchy(Path(source), primary_only)
     else:
         table = read_table(source, ["event", "group"], aliases=_ALIASES)
     pairs = pd.DataFrame({name: table.labels(name) for name in ("event", "group")})
@@ -118,7 +118,8 @@ def _mapping_table(groups: Mapping[str, str | Iterable[str]]) -> Table:
     return read_table(frame, ["event", "group"], name="the groups")
 
 
-def _mdhier_table(path: Path, primary_only: bool) -> Table:
+def read_hierarchy(path: Path, primary_only: bool = True) -> Table:
+    """Read MedDRA's ``mdhier.asc`` as ``event``, its organ class ``group``, and its ``hlgt``."""
     try:
         text, notes = decode(path.read_bytes(), path)
     except OSError as error:
@@ -135,7 +136,7 @@ def _mdhier_table(path: Path, primary_only: bool) -> Table:
                 f"mdhier.asc has {_MDHIER_FIELDS}."
             )
         if not primary_only or fields[_PRIMARY_FLAG].strip().upper() == "Y":
-            rows.append((fields[_PT_NAME], fields[_SOC_NAME]))
-    frame = pd.DataFrame(rows, columns=["event", "group"])
+            rows.append((fields[_PT_NAME], fields[_SOC_NAME], fields[_HLGT_NAME]))
+    frame = pd.DataFrame(rows, columns=["event", "group", "hlgt"])
     table = read_table(frame, ["event", "group"], name=str(path))
     return replace(table, notes=(*(f"{path.name}: {note}." for note in notes), *table.notes))
