@@ -9,7 +9,7 @@ _OWN = {
     "counts": "fit.nc terms.csv ratios.csv selection.csv merging.csv families.csv random_effects.csv "
     "merged_levels.csv",
     "efficacy": "fit.nc intervals.csv sensitivity.csv population.csv",
-    "design": "operating.csv stopping.csv",
+    "design": "operating.csv stopping.csv resized.csv",
     "safety": "fit.nc ratios.csv contrasts.csv new_patients.csv parameters.csv p_values.csv terms.csv "
     "overview.csv class_by_term.csv incidence.csv first_event.csv hazards.csv hazard_ratios.csv "
     "mean_cumulative.csv families.csv",

@@ -1,6 +1,6 @@
 """``aestan design``."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from aestan.cli.efficacy_prior import Counts, Pair, PriorOptions
 from aestan.cli.options import Out, option, with_options
@@ -27,6 +27,10 @@ def design(
             "Find the threshold that holds the type I error within this: 0.025 if no --threshold is "
             "given. With --threshold for the interim looks, only the final one is found."
         ),
+    ] = None,
+    spending: Annotated[
+        Literal["obrien-fleming", "pocock"] | None,
+        option("Spend --alpha by this function of Lan and DeMets, with a threshold for each look."),
     ] = None,
     futility: Annotated[
         float | None, option("Stop if the predictive probability of final success is below this.", "P")
@@ -59,6 +63,7 @@ def design(
         null_ve=null_ve,
         prior=prior.chosen(),
         alpha=alpha,
+        spending=spending,
         futility=futility,
         futility_looks=futility_look or None,
     )
@@ -80,14 +85,14 @@ def design(
 
 def _print(fit: "DesignFit") -> None:
     plan = fit.design
+    for finding in (fit.interim, fit.size):
+        if finding:
+            print(finding, end="\n\n")
     print(plan, end="\n\n")
     print_table(fit.summary().astype({"threshold": "str"}))
     print()
     print_table(plan.operating_characteristics(fit.ve), ["power", "prob_early_success", "prob_futility"])
     binding = f" ({plan.binding_type_one_error:#.3g} if futility stops are binding)" if plan.futility else ""
     print(f"\nType I error: {plan.type_one_error:#.3g}{binding}")
-    for extra in (fit.size, fit.interim):
-        if extra:
-            print(extra)
     for note in fit.notes:
         announce(note)

@@ -1,14 +1,13 @@
 """Vaccine efficacy, and sequential designs with exact error rates."""
 
-from aestan.efficacy.design import SequentialDesign
-from aestan.efficacy.design_fit import DesignFit
+from aestan.efficacy.design.fit import DesignFit, TrialSize
+from aestan.efficacy.design.interim import Interim
+from aestan.efficacy.design.model import SequentialDesign
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.efficacy.fit import EfficacyFit
-from aestan.efficacy.interim import Interim
 from aestan.efficacy.model import EfficacyModel
-from aestan.efficacy.prior import EfficacyPrior
 from aestan.efficacy.simulate import simulate_efficacy
-from aestan.efficacy.sizing import TrialSize
-from aestan.efficacy.subgroups import SubgroupFit
+from aestan.efficacy.subgroups.fit import SubgroupFit
 
 __all__ = [
     "DesignFit",

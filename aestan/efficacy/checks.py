@@ -21,8 +21,8 @@ def number(name: str, value: Any, low: float, high: float, *, closed: bool = Fal
         raise InputError(f"{name} must be a number, got {value!r}.")
     result = float(value)
     if not (low <= result <= high if closed else low < result < high):
-        span = f"from {low:g} to {high:g}" if closed else f"above {low:g} and below {high:g}"
-        raise InputError(f"{name} must be {span}, got {result:g}.")
+        span = f"from {low:,.15g} to {high:,.15g}" if closed else f"above {low:,.15g} and below {high:,.15g}"
+        raise InputError(f"{name} must be {span}, got {result:,.15g}.")
     return result
 
 

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from aestan.core.fit import Fit
-from aestan.efficacy import checks, classical, joint, plots
+from aestan.efficacy import checks, joint, plots
+from aestan.efficacy.exact import classical
+from aestan.efficacy.exact.arms import ArmCounts
+from aestan.efficacy.exact.posterior import INTERVAL, EfficacyPosterior
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
-from aestan.efficacy.posterior import INTERVAL, Posterior
-from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.trial import Trial
 from aestan.engine import Diagnostics, Record
 from aestan.report import Page
 
@@ -59,19 +60,19 @@ class EfficacyFit(Fit):
     Attributes
     ----------
     model : EfficacyModel
-    trial : Trial
+    trial : ArmCounts
     idata : xarray.DataTree
     diagnostics : Diagnostics
     """
 
     kind: ClassVar[str] = "efficacy"
     model: EfficacyModel
-    trial: Trial
+    trial: ArmCounts
     idata: xr.DataTree = field(repr=False)
     diagnostics: Diagnostics
 
     @classmethod
-    def of(cls, model: EfficacyModel, trial: Trial, seed: int | None) -> Self:
+    def of(cls, model: EfficacyModel, trial: ArmCounts, seed: int | None) -> Self:
         """Fit a model to a trial."""
         posterior = model.posterior(trial)
         if posterior.likelihood.method == "conditional":
@@ -79,7 +80,7 @@ class EfficacyFit(Fit):
         return cls(model, trial, *joint.sampled(model, posterior, seed))
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> EfficacyPosterior:
         """The exact distribution of log(1 - VE)."""
         return self.model.posterior(self.trial)
 
@@ -219,5 +220,5 @@ class EfficacyFit(Fit):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         model = EfficacyModel.from_dict(record.settings["model"])
-        trial = Trial.checked(**record.settings["trial"])
+        trial = ArmCounts.checked(**record.settings["trial"])
         return cls(model, trial, record.idata, record.diagnostics)

@@ -7,9 +7,9 @@ import xarray as xr
 from scipy.special import betainc, betaincinv, expit, gammaincinv, log_expit, logit
 
 from aestan.arrays import Floats
+from aestan.efficacy.exact.arms import ArmCounts
+from aestan.efficacy.exact.posterior import EfficacyPosterior
 from aestan.efficacy.model import PROGRAM, EfficacyModel
-from aestan.efficacy.posterior import Posterior
-from aestan.efficacy.trial import Trial
 from aestan.engine import (
     Diagnostics,
     Draws,
@@ -29,7 +29,9 @@ _CHECKED_LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 _ALLOWED_ERRORS = 5
 
 
-def sampled(model: EfficacyModel, posterior: Posterior, seed: int | None) -> tuple[xr.DataTree, Diagnostics]:
+def sampled(
+    model: EfficacyModel, posterior: EfficacyPosterior, seed: int | None
+) -> tuple[xr.DataTree, Diagnostics]:
     """Run efficacy.stan."""
     trial, seed = posterior.likelihood.trial, resolve_seed(seed)
 
@@ -48,7 +50,7 @@ def sampled(model: EfficacyModel, posterior: Posterior, seed: int | None) -> tup
     return make_idata(groups, {}, {}, provenance(seed, PROGRAM)), diagnostics
 
 
-def matches(x: Floats, posterior: Posterior) -> bool:
+def matches(x: Floats, posterior: EfficacyPosterior) -> bool:
     """Catch chains that all missed the same part of the posterior, which R-hat cannot see."""
     levels = _CHECKED_LEVELS
     below = x[..., None] < posterior.quantile(levels)
@@ -56,7 +58,7 @@ def matches(x: Floats, posterior: Posterior) -> bool:
     return bool(np.all(np.abs(below.mean(axis=(0, 1)) - levels) < _ALLOWED_ERRORS * error))
 
 
-def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Diagnostics]:
+def lattice(model: EfficacyModel, posterior: EfficacyPosterior) -> tuple[xr.DataTree, Diagnostics]:
     """Spread points evenly over the conditional model's posterior.
 
     A flat prior on the pooled risk or rate supplies the baseline that this model conditions away.
@@ -72,7 +74,7 @@ def lattice(model: EfficacyModel, posterior: Posterior) -> tuple[xr.DataTree, Di
     return make_idata(groups, {}, {}, provenance()), Diagnostics("exact quadrature")
 
 
-def _log_control_quantile(trial: Trial, x: Floats, level: Floats) -> Floats:
+def _log_control_quantile(trial: ArmCounts, x: Floats, level: Floats) -> Floats:
     """Return quantiles of the log of the control's risk or rate, given the log risk ratio x."""
     cases, exposure = sum(trial.cases), sum(trial.exposure)
     log_pooled_over_control = np.logaddexp(x + np.log(trial.share), np.log1p(-trial.share))
@@ -87,7 +89,7 @@ def _log_control_quantile(trial: Trial, x: Floats, level: Floats) -> Floats:
     return np.log(pooled) - log_pooled_over_control
 
 
-def _contrasts(trial: Trial, x: Floats, log_control: Floats) -> dict[str, Floats]:
+def _contrasts(trial: ArmCounts, x: Floats, log_control: Floats) -> dict[str, Floats]:
     name, log_vaccine = trial.measure, log_control + x
     with np.errstate(over="ignore"):
         ratio = np.exp(x)

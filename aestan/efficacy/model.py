@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from aestan.efficacy import checks
-from aestan.efficacy.likelihood import Likelihood, Method
-from aestan.efficacy.posterior import Posterior
-from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.trial import Trial, Unit
+from aestan.efficacy.exact.arms import ArmCounts, Unit
+from aestan.efficacy.exact.likelihood import Method, RatioLikelihood
+from aestan.efficacy.exact.posterior import EfficacyPosterior
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.engine import Program, Sampler, export
 from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath
@@ -17,7 +17,7 @@ from aestan.files import StrPath
 if TYPE_CHECKING:
     from aestan.data.table import Source
     from aestan.efficacy.fit import EfficacyFit
-    from aestan.efficacy.subgroups import SubgroupFit
+    from aestan.efficacy.subgroups.fit import SubgroupFit
 
 PROGRAM = Program("efficacy")
 TAU_SCALE = 0.5
@@ -100,7 +100,7 @@ class EfficacyModel:
         """
         from aestan.efficacy.fit import EfficacyFit
 
-        return EfficacyFit.of(self, Trial.checked(cases, subjects, person_time), seed)
+        return EfficacyFit.of(self, ArmCounts.checked(cases, subjects, person_time), seed)
 
     def fit_subgroups(
         self,
@@ -117,10 +117,11 @@ class EfficacyModel:
         ----------
         table : path or pandas.DataFrame
             Columns `subgroup`, `cases_vaccine` and `cases_control`, with `subjects_vaccine` and
-            `subjects_control` or `person_time_vaccine` and `person_time_control`.
+            `subjects_control` or `person_time_vaccine` and `person_time_control`. A column `split`
+            names the way in which each row divides the trial, such as age; without it all rows are one split.
         pooling : {"separate", "partial"}
-            Partial pooling draws the log risk ratios from one normal, and needs rows that
-            share no case. Separate fits need no compiler.
+            Partial pooling draws the log risk ratios of each split from one normal. Separate fits
+            need no compiler.
         exposure : {"subjects", "person_time"}, optional
             Which to use where the table has both. By default person-time, if the method allows.
         tau_scale : float, default 0.5
@@ -131,7 +132,7 @@ class EfficacyModel:
         -------
         SubgroupFit
         """
-        from aestan.efficacy.subgroups import SubgroupFit
+        from aestan.efficacy.subgroups.fit import SubgroupFit
 
         return SubgroupFit.of(self, table, pooling, exposure, tau_scale, seed)
 
@@ -158,18 +159,22 @@ class EfficacyModel:
         pathlib.Path
             The path of ``run.sh``.
         """
-        from aestan.efficacy import pooling, subgroup_table
+        from aestan.efficacy.subgroups import pooling
+        from aestan.efficacy.subgroups.table import read_subgroups
 
         if isinstance(data, dict):
             if "cases" not in data or set(data) - {"cases", *get_args(Unit)}:
                 raise InputError(f"data needs the keys 'cases' and 'subjects', got {list(data)}.")
-            program, inputs = PROGRAM, self.stan_data(Trial.checked(**data))
+            program, inputs = PROGRAM, self.stan_data(ArmCounts.checked(**data))
         else:
-            rows, _ = subgroup_table.read_subgroups(data, self.method, exposure)
-            program, inputs = pooling.PROGRAM, pooling.stan_data(self, rows, tau_scale)
+            members, *others = pooling.pooled_splits(read_subgroups(data, self.method, exposure)[0])
+            if others:
+                raise InputError("Each split is a model of its own. Export a table of one split.")
+            method = self.method_for(members[0].counts)
+            program, inputs = pooling.PROGRAM, pooling.stan_data(members, method, self.prior, tau_scale)
         return export(program, inputs, folder, self.sampler.arguments())
 
-    def method_for(self, trial: Trial) -> Method:
+    def method_for(self, trial: ArmCounts) -> Method:
         """Return the likelihood that a trial's data get."""
         if trial.unit == "subjects":
             return self.method or "binomial"
@@ -179,11 +184,11 @@ class EfficacyModel:
             )
         return "conditional"
 
-    def posterior(self, trial: Trial) -> Posterior:
+    def posterior(self, trial: ArmCounts) -> EfficacyPosterior:
         """Return the exact posterior of a trial's log risk ratio."""
-        return Posterior(self.prior, Likelihood(trial, self.method_for(trial)))
+        return EfficacyPosterior(self.prior, RatioLikelihood(trial, self.method_for(trial)))
 
-    def stan_data(self, trial: Trial) -> dict[str, Any]:
+    def stan_data(self, trial: ArmCounts) -> dict[str, Any]:
         """Return the data of efficacy.stan."""
         method = self.method_for(trial)
         if method == "conditional":

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.efficacy.posterior import INTERVAL, Posterior
-from aestan.efficacy.trial import ARMS, Trial
+from aestan.efficacy.exact.arms import ARMS, ArmCounts
+from aestan.efficacy.exact.posterior import INTERVAL, EfficacyPosterior
 from aestan.report.theme import BLUE, GREY, INK, RED, forest, new_axes
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def legend_above(ax: Axes) -> None:
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9)
 
 
-def risks(trial: Trial, summary: pd.DataFrame, ax: Axes | None) -> Axes:
+def risks(trial: ArmCounts, summary: pd.DataFrame, ax: Axes | None) -> Axes:
     """Plot each arm's posterior and observed risk."""
     rows = summary.loc[[f"{trial.measure}_{arm}" for arm in ARMS]]
     ax = forest(["Vaccine", "Control"], rows["median"], rows["lower"], rows["upper"], ax)
@@ -47,7 +47,7 @@ def risks(trial: Trial, summary: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def prior_and_posterior(posterior: Posterior, thresholds: Sequence[float], ax: Axes | None) -> Axes:
+def prior_and_posterior(posterior: EfficacyPosterior, thresholds: Sequence[float], ax: Axes | None) -> Axes:
     """Plot both densities on the efficacy scale."""
     ax = new_axes(ax, height=3.2)
     shown = _shown_efficacies(posterior)
@@ -65,7 +65,7 @@ def prior_and_posterior(posterior: Posterior, thresholds: Sequence[float], ax: A
     return ax
 
 
-def halfeye(posterior: Posterior, thresholds: Sequence[float], ax: Axes | None) -> Axes:
+def halfeye(posterior: EfficacyPosterior, thresholds: Sequence[float], ax: Axes | None) -> Axes:
     """Plot the density over the median and two intervals."""
     ax = new_axes(ax, height=2.8)
     ve = _shown_efficacies(posterior)
@@ -100,7 +100,7 @@ def efficacy_forest(
     return ax
 
 
-def _shown_efficacies(posterior: Posterior) -> Floats:
+def _shown_efficacies(posterior: EfficacyPosterior) -> Floats:
     """Return a grid over the bulk of the posterior, short of a very long lower tail."""
     high, middle, low = -np.expm1(posterior.quantile([0.001, 0.5, 0.995]).clip(-12, 50))
     low = max(low, min(_FLOOR, 1 - 4 * (1 - middle)))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.efficacy import checks
-from aestan.efficacy.trial import arm_counts
+from aestan.efficacy.exact.arms import arm_counts
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
 

@@ -33,6 +33,19 @@ def test_futility_an_interim_and_a_size_together(cli, tmp_path):
     assert run["binding_type_one_error"] < run["type_one_error"]
     assert (run["interim"]["look"], run["interim"]["decision"]) == (92, "success")
     assert run["size"]["power"] >= 0.9
+    assert pd.read_csv(tmp_path / "resized.csv").cases.iloc[-1] == run["size"]["cases"]
+    assert result.out.startswith("4 vaccine and 90 control cases: success")
+
+
+def test_the_design_written_is_the_resized_one(cli, tmp_path):
+    command = "design --look 50 --look 100 --look 150 --power 0.9 --true-ve 0.6"
+
+    result = cli(*command.split(), "--out", tmp_path)
+
+    assert pd.read_csv(tmp_path / "summary.csv").cases.tolist() == [56, 113, 169]
+    assert pd.read_csv(tmp_path / "operating.csv", index_col="ve").power[0.6] >= 0.9
+    assert json.loads((tmp_path / "run.json").read_text())["looks"] == [56, 113, 169]
+    assert "looks at 56, 113, 169 cases" in result.out and "150" not in result.out
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from scipy import stats
 import aestan
 from aestan import EfficacyModel, InputError, SequentialDesign
 from aestan.efficacy import EfficacyPrior
-from aestan.efficacy.evidence import Evidence
+from aestan.efficacy.design.splits import CaseSplits
 
 PFIZER = SequentialDesign(**PFIZER_DESIGN, **PFIZER_FUTILITY)
 MIXTURE = [(9, 60, 0.4), (0.700102, 1, 0.6)]
@@ -107,7 +107,7 @@ def test_the_type_one_error_ignores_futility():
 @pytest.mark.parametrize("ratio", [1, 2, 0.4])
 @pytest.mark.parametrize("final", [60, 5000])
 def test_probabilities_match_adaptive_quadrature(ratio, final):
-    evidence = Evidence(EfficacyPrior(*zip(*MIXTURE, strict=True)), ratio, 0.3)
+    model = CaseSplits(EfficacyPrior(*zip(*MIXTURE, strict=True)), ratio, 0.3)
     vaccine, total, most = np.array([0, 6, 14]), np.array([5, 20, 30]), final * 3 // 10
     splits = list(zip(vaccine, total - vaccine, strict=True))
 
@@ -115,10 +115,10 @@ def test_probabilities_match_adaptive_quadrature(ratio, final):
         left = most - cases[0], final - sum(cases)
         return conditional_mean(lambda share: stats.binom.cdf(*left, share), cases, ratio, MIXTURE)
 
-    assert evidence.posterior(vaccine, total) == pytest.approx(
+    assert model.posterior(vaccine, total) == pytest.approx(
         [conditional_prob_above(0.3, cases, ratio, MIXTURE) for cases in splits], abs=1e-7
     )
-    assert evidence.predictive(vaccine, total, final, most) == pytest.approx(
+    assert model.predictive(vaccine, total, final, most) == pytest.approx(
         list(map(predictive, splits)), abs=1e-7
     )
 
@@ -134,7 +134,7 @@ def test_calibration_finds_pfizers_final_threshold():
 )
 def test_calibration_finds_the_most_lenient_threshold(looks, ratio, alpha):
     design = SequentialDesign(looks, ratio=ratio, alpha=alpha)
-    chances = np.concatenate([design.evidence.posterior(np.arange(n + 1), np.full(n + 1, n)) for n in looks])
+    chances = np.concatenate([design.splits.posterior(np.arange(n + 1), np.full(n + 1, n)) for n in looks])
     cuts = chances[(chances > 0.8) & (chances < 1 - 1e-8)] + 1e-10
 
     errors = [SequentialDesign(looks, cut, ratio=ratio).type_one_error for cut in cuts]
@@ -211,15 +211,30 @@ def test_an_overrun_reports_the_error_of_the_design_as_run():
     assert PFIZER.interim((4, 90)).type_one_error == as_run.type_one_error != PFIZER.type_one_error
 
 
-def test_a_type_one_error_above_the_wanted_one_is_noted():
-    design = SequentialDesign(PFIZER.looks)
-
-    (overrun,) = design.fit(interim=design.interim((8, 162))).notes
+def test_given_thresholds_with_too_much_error_are_noted():
     (lenient,) = SequentialDesign([20, 40], [0.995, 0.975]).fit().notes
 
-    assert design.fit().notes == ()
-    assert "actual count" in overrun and "above the wanted 0.025" in overrun
+    assert SequentialDesign(PFIZER.looks).fit().notes == ()
     assert "is 0.02627" in lenient
+
+
+@pytest.mark.parametrize("options", [{}, {"thresholds": 0.995}, {"spending": "pocock"}], ids=str)
+def test_alpha_holds_at_whatever_count_a_look_reaches(options):
+    design = SequentialDesign(PFIZER.looks, alpha=0.025, **options)
+
+    errors = [design.interim((8, total - 8)).type_one_error for total in range(32, 180, 3)]
+
+    assert 0.015 < min(errors) <= max(errors) <= 0.025
+
+
+def test_an_overrun_keeps_the_thresholds_already_used():
+    design = SequentialDesign(PFIZER.looks)
+
+    final = design.interim((8, 162))
+
+    as_run = SequentialDesign([32, 62, 92, 120, 170], [*design.look_thresholds[:-1], final.threshold])
+    assert final.threshold > design.look_thresholds[-1]
+    assert final.type_one_error == as_run.type_one_error
 
 
 def test_an_interim_never_prints_certainty():

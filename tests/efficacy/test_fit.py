@@ -9,8 +9,8 @@ from scipy import stats
 import aestan
 from aestan import EfficacyModel, InputError, Sampler
 from aestan.efficacy import EfficacyPrior, joint, simulate_efficacy
+from aestan.efficacy.exact.arms import ArmCounts
 from aestan.efficacy.model import PROGRAM
-from aestan.efficacy.trial import Trial
 from aestan.engine import Job
 
 UNDER_FIVES = {"cases": (23, 27), "subjects": (1552, 776)}
@@ -86,7 +86,7 @@ def test_edge_cases_fit_and_only_undefined_means_are_blank(cases, subjects, meth
 
 
 def test_the_papers_posterior_rejects_no_proposal():
-    data = EfficacyModel.paper().stan_data(Trial.checked(**UNDER_FIVES))
+    data = EfficacyModel.paper().stan_data(ArmCounts.checked(**UNDER_FIVES))
 
     with Job.open(PROGRAM, data) as job:
         job.run("sample", seed=[0, 1, 2, 3], show_progress=False)
@@ -181,6 +181,7 @@ def test_sensitivity_refits_the_same_model(fit):
         ({"cases": (3, 2), "person_time": (np.nan, 1)}, "person-time in the vaccine arm"),
         ({"cases": (0, 0), "subjects": (0, 5)}, "subjects in the vaccine arm"),
         ({"cases": (-1, 2), "subjects": (9, 9)}, "cases in the vaccine arm"),
+        ({"cases": (1, 2), "subjects": (10**9 + 1, 9)}, "to 1,000,000,000, got 1,000,000,001"),
         ({"cases": (1, 2.5), "subjects": (9, 9)}, "whole number"),
         ({"cases": (1, 2, 3), "subjects": (9, 9)}, "must be a pair"),
         ({"cases": (1, 2)}, "subjects or person-time"),

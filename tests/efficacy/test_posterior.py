@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aestan import EfficacyModel, InputError
-from aestan.efficacy import EfficacyPrior, classical
-from aestan.efficacy.trial import Trial
+from aestan.efficacy import EfficacyPrior
+from aestan.efficacy.exact import classical
+from aestan.efficacy.exact.arms import ArmCounts
 
-UNDER_FIVES = Trial.checked((23, 27), (1552, 776))
+UNDER_FIVES = ArmCounts.checked((23, 27), (1552, 776))
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_the_papers_trial_gives_the_reference_values(method, expected):
 )
 @pytest.mark.parametrize("shapes", [(0.700102, 1), (0.05, 0.1), (300, 2)])
 def test_equal_arms_give_the_conjugate_beta(cases, shapes):
-    posterior = EfficacyModel(EfficacyPrior.beta(*shapes)).posterior(Trial.checked(cases, None, (5, 5)))
+    posterior = EfficacyModel(EfficacyPrior.beta(*shapes)).posterior(ArmCounts.checked(cases, None, (5, 5)))
     a, b = np.add(shapes, cases)
     levels = np.array([1e-4, 0.025, 0.5, 0.975])
 
@@ -47,7 +48,7 @@ def test_unequal_arms_and_a_mixture_match_adaptive_quadrature(cases, ratio):
     parts = [(9, 60, 0.4), (0.700102, 1, 0.6)]
     model = EfficacyModel(EfficacyPrior(*zip(*parts, strict=True)))
 
-    actual = model.posterior(Trial.checked(cases, None, (ratio, 1))).prob_above([-60, 0.3, 0.9])
+    actual = model.posterior(ArmCounts.checked(cases, None, (ratio, 1))).prob_above([-60, 0.3, 0.9])
 
     assert actual == pytest.approx(
         [conditional_prob_above(v, cases, ratio, parts) for v in (-60, 0.3, 0.9)], abs=1e-7
@@ -61,7 +62,7 @@ def test_unequal_arms_and_a_mixture_match_adaptive_quadrature(cases, ratio):
 )
 def test_two_binomials_match_a_grid_over_both_risks(method, cases, subjects):
     vaccine, control, mass = two_binomial_grid(cases, subjects, paper=method == "paper")
-    posterior = EfficacyModel(method=method).posterior(Trial.checked(cases, subjects))
+    posterior = EfficacyModel(method=method).posterior(ArmCounts.checked(cases, subjects))
 
     below = [mass[np.log(vaccine / control) < x].sum() for x in posterior.quantile([0.025, 0.5, 0.975])]
 
@@ -72,7 +73,7 @@ def test_two_binomials_match_a_grid_over_both_risks(method, cases, subjects):
 @pytest.mark.parametrize("method", ["binomial", "conditional"])
 @pytest.mark.parametrize("subjects", [(5000, 5000), (9000, 1000), (1000, 9000)])
 def test_no_cases_give_back_the_prior_at_any_allocation(method, subjects):
-    posterior = EfficacyModel(method=method).posterior(Trial.checked((0, 0), subjects))
+    posterior = EfficacyModel(method=method).posterior(ArmCounts.checked((0, 0), subjects))
     ve = np.array([-3, 0, 0.3, 0.9])
 
     assert posterior.prob_above(ve) == pytest.approx(((1 - ve) / (2 - ve)) ** 0.700102, abs=2e-4)
@@ -88,8 +89,8 @@ def test_swapping_the_arms_inverts_the_ratio_under_a_symmetric_prior(counts, met
         subjects = [max(subjects)] * 2
     model = EfficacyModel(EfficacyPrior.beta(1, 1), method=method)
 
-    forward = model.posterior(Trial.checked(cases, subjects)).quantile([0.025, 0.5])
-    backward = model.posterior(Trial.checked(cases[::-1], subjects[::-1]))
+    forward = model.posterior(ArmCounts.checked(cases, subjects)).quantile([0.025, 0.5])
+    backward = model.posterior(ArmCounts.checked(cases[::-1], subjects[::-1]))
 
     assert backward.cdf(-forward) == pytest.approx([0.975, 0.5], abs=1e-5)
 
@@ -99,7 +100,7 @@ def published(row, shift):
     # Polack and Thomas print person-time to the year, and Sadoff to a tenth.
     step = shift * (0.1 if "Sadoff" in row.source else 1)
     time = row.person_years_vaccine + step, row.person_years_control - step
-    trial = Trial.checked((row.cases_vaccine, row.cases_control), None, time)
+    trial = ArmCounts.checked((row.cases_vaccine, row.cases_control), None, time)
     _, *limits = EfficacyModel().posterior(trial).ve_interval().values()
     if row.interval_method == "clopper_pearson":
         limits = classical.clopper_pearson(trial)
@@ -121,7 +122,7 @@ def test_every_published_figure_is_within_the_rounding_of_its_person_time(shared
 
 
 def test_the_wald_interval_is_blank_when_everyone_is_a_case():
-    assert np.isnan(classical.log_wald(Trial.checked((20, 30), (20, 30)))).all()
+    assert np.isnan(classical.log_wald(ArmCounts.checked((20, 30), (20, 30)))).all()
 
 
 def test_the_papers_printed_wald_limits_are_the_risk_ratios():
@@ -134,7 +135,7 @@ def test_the_papers_printed_wald_limits_are_the_risk_ratios():
 def test_clopper_pearson_matches_scipy(cases):
     shares = stats.binomtest(cases[0], sum(cases)).proportion_ci() if sum(cases) else (0, 1)
 
-    limits = classical.clopper_pearson(Trial.checked(cases, None, (2, 1)))
+    limits = classical.clopper_pearson(ArmCounts.checked(cases, None, (2, 1)))
 
     assert [1 - 1 / (1 + 2 * (1 - ve)) for ve in limits[::-1]] == pytest.approx(list(shares), abs=1e-9)
 
@@ -160,7 +161,7 @@ def test_borrowing_allows_for_the_earlier_allocation():
 
 def test_a_robust_prior_lets_go_of_a_trial_that_conflicts():
     model = EfficacyModel(EfficacyPrior().borrow((8, 162), person_time=(1, 1)))
-    agreeing, conflicting = (Trial.checked(cases, None, (1, 1)) for cases in [(1, 20), (40, 40)])
+    agreeing, conflicting = (ArmCounts.checked(cases, None, (1, 1)) for cases in [(1, 20), (40, 40)])
 
     assert model.posterior(agreeing).component_weights()[0] > 0.75
     assert model.posterior(conflicting).ve_interval() == pytest.approx(

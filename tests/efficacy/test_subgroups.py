@@ -116,7 +116,8 @@ def test_person_time_is_used_where_a_table_has_both():
         (SMALL[COLUMNS[:4]], {}, "subjects_control"),
         (SMALL, {"pooling": "full"}, "pooling must be"),
         (SMALL[:1], {"pooling": "partial"}, "at least two"),
-        (SMALL.assign(subgroup=["Overall", "b", "c"]), {"pooling": "partial"}, "twice"),
+        (SMALL.assign(split=["x", "y", "z"]), {"pooling": "partial"}, "two subgroups in one split"),
+        (SMALL.assign(split=["age", None, "sex"]), {}, "'split': a blank cell"),
         (SMALL, {"pooling": "partial", "tau_scale": 0}, "tau_scale"),
     ],
 )
@@ -129,35 +130,43 @@ AGES = [["young", 5, 114, 9897, 9955], ["old", 3, 48, 7500, 7543]]
 SEXES = [["male", 3, 81, 8875, 8762], ["female", 5, 81, 8536, 8749]]
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ([*AGES, ["oldest", 0, 5, 774, 785], *SEXES], "'young', 'old' and, further down, 'male', 'female'"),
-        ([["Primary analysis", 8, 162, 17411, 17511], *SEXES], "'Primary analysis' and"),
-        ([*AGES, ["Everyone", 8, 162, 17411, 17511]], "further down, 'Everyone'"),
-        ([["Any strain", 9, 50, 900, 900], ["Delta", 4, 30, 900, 900]], "'Any strain' would count"),
-    ],
-)
-def test_rows_that_share_cases_are_not_pooled(rows, message):
-    table = pd.DataFrame(rows, columns=COLUMNS)
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4], [1, 3, 0, 2, 4]], ids=["in-blocks", "interleaved"])
+def test_each_split_is_pooled_alone_in_any_order_of_rows(order, tmp_path):
+    model, overall = EfficacyModel(sampler=QUICK), [["Primary", 8, 162, 17411, 17511]]
+    table = pd.DataFrame(overall + AGES + SEXES, columns=COLUMNS).assign(
+        split=["all", "age", "age", "sex", "sex"]
+    )
 
-    with pytest.raises(InputError, match=message):
-        EfficacyModel().fit_subgroups(table, pooling="partial")
-    assert len(EfficacyModel().fit_subgroups(table).summary()) == len(rows)
+    fit = model.fit_subgroups(table.iloc[order], pooling="partial", seed=1)
+
+    medians = fit.summary().set_index("subgroup")["median"]
+    for split, rows in table.groupby("split"):
+        alone = model.fit_subgroups(
+            rows[COLUMNS], pooling="separate" if split == "all" else "partial", seed=1
+        )
+        assert medians[rows.subgroup].tolist() == alone.summary()["median"].tolist()
+    assert fit.population().split.tolist() == ["age", "age", "sex", "sex"]
+    assert fit.notes == ()
+    assert "sex: The typical" in fit.report(tmp_path / "page.html").read_text("utf-8")
+    assert aestan.load(fit.save(tmp_path / "fit.nc")).summary().equals(fit.summary())
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        [["White", 7, 146, 14504, 14670], ["All other races", 1, 9, 1405, 1355]],
-        [["Delta", 3, 20, 901, 899], ["All other strains", 9, 30, 901, 899]],
-        [["Any comorbidity", 6, 90, 8030, 8029], ["No comorbidity", 2, 72, 9381, 9482]],
-        [[name, 5, 20, 1000, 1000] for name in "abcd"],
-        [["a", 0, 1, 100, 100], ["b", 0, 2, 200, 200], ["c", 0, 3, 300, 300]],
-    ],
-)
-def test_chance_likenesses_are_no_overlap(rows, tmp_path):
-    assert EfficacyModel().export_stan(pd.DataFrame(rows, columns=COLUMNS), tmp_path).exists()
+def test_without_splits_the_assumption_is_stated():
+    fit = EfficacyModel(sampler=QUICK).fit_subgroups(SMALL, pooling="partial", seed=1)
+
+    assert "assumed to be one split" in fit.notes[0]
+
+
+def test_a_name_may_repeat_in_another_split():
+    table = SMALL.assign(subgroup=["Yes", "No", "Yes"], split=["Obese", "Obese", "Smoker"])
+
+    axes = EfficacyModel().fit_subgroups(table).plot_forest()
+
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "Obese: Yes",
+        "Obese: No",
+        "Smoker: Yes",
+    ]
 
 
 def test_the_forest_shows_an_observed_efficacy_below_every_interval():

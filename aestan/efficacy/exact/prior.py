@@ -9,9 +9,9 @@ from scipy.special import betainc, betaln, expit
 
 from aestan.arrays import Floats
 from aestan.efficacy import checks
-from aestan.efficacy.likelihood import Likelihood, log_split
-from aestan.efficacy.posterior import Posterior
-from aestan.efficacy.trial import Trial
+from aestan.efficacy.exact.arms import ArmCounts
+from aestan.efficacy.exact.likelihood import RatioLikelihood, log_split
+from aestan.efficacy.exact.posterior import EfficacyPosterior
 from aestan.errors import InputError
 
 MIN_SHAPE, MAX_SHAPE = 0.01, 1e7
@@ -114,10 +114,10 @@ class EfficacyPrior:
         """
         weight = checks.probability("the weight of the earlier trial", weight)
         try:
-            trial = Trial.checked(cases, subjects, person_time)
+            trial = ArmCounts.checked(cases, subjects, person_time)
         except InputError as error:
             raise InputError(f"The earlier trial: {error}") from None
-        earlier = Posterior(EfficacyPrior(), Likelihood(trial, "conditional"))
+        earlier = EfficacyPosterior(EfficacyPrior(), RatioLikelihood(trial, "conditional"))
         mean = earlier.expect(expit)
         size = mean * (1 - mean) / earlier.expect(lambda x: (expit(x) - mean) ** 2) - 1
         return EfficacyPrior(

@@ -11,13 +11,14 @@ import pandas as pd
 
 from aestan.core.fit import Fit
 from aestan.data.tables.text import listed
-from aestan.efficacy import classical, plots
+from aestan.efficacy import plots
+from aestan.efficacy.exact import classical
+from aestan.efficacy.exact.arms import ArmCounts
+from aestan.efficacy.exact.posterior import INTERVAL, probability_column
 from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
-from aestan.efficacy.pooling import pool
-from aestan.efficacy.posterior import INTERVAL, probability_column
-from aestan.efficacy.subgroup_table import read_subgroups
-from aestan.efficacy.trial import Trial
-from aestan.engine import Diagnostics, Record, make_idata, provenance
+from aestan.efficacy.subgroups.pooling import pool
+from aestan.efficacy.subgroups.table import Subgroup, read_subgroups
+from aestan.engine import Diagnostics, Record, make_idata, provenance, resolve_seed
 from aestan.errors import InputError
 from aestan.report import Page
 
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 
     from aestan.data.table import Source
 
+ONE_SPLIT = (
+    "The table has no column 'split', so its rows were assumed to be one split of the trial, with no case in two "
+    "of them. If it has a total, nested endpoints, or both ages and sexes, name each row's split in that column."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class SubgroupFit(Fit):
@@ -35,8 +41,8 @@ class SubgroupFit(Fit):
     Attributes
     ----------
     model : EfficacyModel
-    trials : dict of Trial
-        Each row's counts, by name.
+    rows : tuple of Subgroup
+        Each row's name, counts and split.
     tau_scale : float or None
         The prior scale of the spread between subgroups; None for separate fits.
     notes : tuple of str
@@ -48,7 +54,7 @@ class SubgroupFit(Fit):
 
     kind: ClassVar[str] = "efficacy_subgroups"
     model: EfficacyModel
-    trials: dict[str, Trial] = field(repr=False)
+    rows: tuple[Subgroup, ...] = field(repr=False)
     tau_scale: float | None
     notes: tuple[str, ...]
     idata: xr.DataTree = field(repr=False)
@@ -67,15 +73,18 @@ class SubgroupFit(Fit):
         """Fit a model to a table."""
         if pooling not in ("separate", "partial"):
             raise InputError(f"pooling must be 'separate' or 'partial', got {pooling!r}.")
-        trials, notes = read_subgroups(table, model.method, exposure)
-        if empty := [name for name, trial in trials.items() if not any(trial.cases)]:
+        rows, notes = read_subgroups(table, model.method, exposure)
+        method = model.method_for(rows[0].counts)
+        if empty := [row.label for row in rows if not any(row.counts.cases)]:
             basis = "rest on the prior and the other rows" if pooling == "partial" else "restate the prior"
             notes += (f"With no case in either arm, the figures for {listed(empty)} {basis}.",)
         if pooling == "partial":
-            return cls(model, trials, tau_scale, notes, *pool(model, trials, tau_scale, seed))
-        model.method_for(next(iter(trials.values())))  # Refuses a model that these data cannot take.
+            if rows[0].split is None:
+                notes += (ONE_SPLIT,)
+            drawn = pool(rows, method, model.prior, tau_scale, model.sampler, resolve_seed(seed))
+            return cls(model, rows, tau_scale, notes, *drawn)
         idata = make_idata({}, {}, {}, provenance())
-        return cls(model, trials, None, notes, idata, Diagnostics("exact quadrature"))
+        return cls(model, rows, None, notes, idata, Diagnostics("exact quadrature"))
 
     @property
     def pooled(self) -> bool:
@@ -100,18 +109,24 @@ class SubgroupFit(Fit):
         """Return the typical efficacy and `tau`, the spread of the log risk ratios, of a pooled fit."""
         if not self.pooled:
             raise InputError("Only a partially pooled fit has a typical efficacy and a spread.")
-        draws = self.idata["posterior"]
-        return pd.DataFrame([{"quantity": name, **_interval(draws[name])} for name in ("typical_ve", "tau")])
+        draws = self.idata["posterior"].to_dataset()
+        splits = [{"split": str(name)} for name in draws["split"].values] if "split" in draws.dims else [{}]
+        return pd.DataFrame(
+            split | {"quantity": name} | _interval(draws[name].sel(split))
+            for split in splits
+            for name in ("typical_ve", "tau")
+        )
 
     def plot_forest(self, ax: Axes | None = None) -> Axes:
         """Plot each subgroup's median and 95% interval, with its observed efficacy."""
         table = self._table
-        return plots.efficacy_forest(table["subgroup"], table, self.model.thresholds, ax)
+        return plots.efficacy_forest([row.label for row in self.rows], table, self.model.thresholds, ax)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
         rows = []
-        for index, (name, trial) in enumerate(self.trials.items()):
+        for row in self.rows:
+            trial, split = row.counts, {} if row.split is None else {"split": row.split}
             counts = {
                 "cases_vaccine": trial.cases[0],
                 "cases_control": trial.cases[1],
@@ -120,16 +135,16 @@ class SubgroupFit(Fit):
             }
             limits = (*classical.clopper_pearson(trial), *classical.log_wald(trial))
             rows.append(
-                {"subgroup": name, **counts, **self._describe(index, trial)}
+                {**split, "subgroup": row.name, **counts, **self._describe(row)}
                 | {"observed": classical.observed_ve(trial)}
                 | dict(zip(("exact_lower", "exact_upper", "wald_lower", "wald_upper"), limits, strict=True))
             )
         return pd.DataFrame(rows)
 
-    def _describe(self, index: int, trial: Trial) -> dict[str, float]:
-        if not self.pooled:
-            return self.model.posterior(trial).describe(self.model.thresholds)
-        draws = self.idata["posterior"]["ve"].to_numpy()[..., index]
+    def _describe(self, row: Subgroup) -> dict[str, float]:
+        if not self.pooled or row.label not in self.idata["posterior"]["subgroup"]:
+            return self.model.posterior(row.counts).describe(self.model.thresholds)
+        draws = self.idata["posterior"]["ve"].sel(subgroup=row.label).to_numpy()
         return _interval(draws) | {
             probability_column(ve): (draws > ve).mean() for ve in self.model.thresholds
         }
@@ -138,9 +153,9 @@ class SubgroupFit(Fit):
         return {"summary": self.summary()} | ({"population": self.population()} if self.pooled else {})
 
     def facts(self) -> dict[str, Any]:
-        first = next(iter(self.trials.values()))
+        first = self.rows[0].counts
         return {
-            "n_subgroups": len(self.trials),
+            "n_subgroups": len(self.rows),
             "exposure": first.unit,
             "method": self.model.method_for(first),
             "pooling": "partial" if self.pooled else "separate",
@@ -157,7 +172,7 @@ class SubgroupFit(Fit):
     def to_record(self) -> Record:
         settings = {
             "model": asdict(self.model),
-            "trials": {name: trial.to_dict() for name, trial in self.trials.items()},
+            "rows": [[row.name, row.counts.to_dict(), row.split] for row in self.rows],
             "tau_scale": self.tau_scale,
             "notes": self.notes,
         }
@@ -166,9 +181,10 @@ class SubgroupFit(Fit):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         saved = record.settings
-        trials = {name: Trial.checked(**counts) for name, counts in saved["trials"].items()}
+        listing = saved.get("rows") or saved["trials"].items()
+        rows = tuple(Subgroup(name, ArmCounts.checked(**counts), *split) for name, counts, *split in listing)
         model = EfficacyModel.from_dict(saved["model"])
-        return cls(model, trials, saved["tau_scale"], tuple(saved["notes"]), record.idata, record.diagnostics)
+        return cls(model, rows, saved["tau_scale"], tuple(saved["notes"]), record.idata, record.diagnostics)
 
 
 def _interval(draws: Any) -> dict[str, float]:

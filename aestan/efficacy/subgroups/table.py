@@ -1,8 +1,12 @@
 """Reading a table of subgroups or strains."""
 
+from dataclasses import dataclass
+
+import pandas as pd
+
 from aestan.data.table import Source, Table, read_table
-from aestan.efficacy.likelihood import Method
-from aestan.efficacy.trial import ARMS, Trial
+from aestan.efficacy.exact.arms import ARMS, ArmCounts
+from aestan.efficacy.exact.likelihood import Method
 from aestan.errors import InputError
 
 MAX_ROWS = 1000
@@ -20,33 +24,51 @@ _ALIASES = {"subgroup": ("strain", "variant", "group")} | {
 }
 
 
+@dataclass(frozen=True)
+class Subgroup:
+    """A row of the table. Rows of one `split` share no case; it is None where the table names none."""
+
+    name: str
+    counts: ArmCounts
+    split: str | None = None
+
+    @property
+    def label(self) -> str:
+        """A name that no other row has."""
+        return self.name if self.split is None else f"{self.split}: {self.name}"
+
+
 def read_subgroups(
     source: Source, method: Method | None, exposure: str | None
-) -> tuple[dict[str, Trial], tuple[str, ...]]:
-    """Return each row's trial by name, and notes on what was set aside."""
+) -> tuple[tuple[Subgroup, ...], tuple[str, ...]]:
+    """Return the rows, and notes on what was set aside."""
     table = read_table(
         source,
         ["subgroup", *_columns("cases")],
-        optional=[column for unit in _UNITS for column in _columns(unit)],
+        optional=["split", *(column for unit in _UNITS for column in _columns(unit))],
         aliases=_ALIASES,
     )
     if len(table) > MAX_ROWS:
         raise InputError(f"{table.name} has {len(table):,} subgroups; the limit is {MAX_ROWS:,}.")
     unit = _unit(table, method, exposure)
-    labels = table.labels("subgroup")
-    table.refuse("subgroup", labels.isna(), "stands where a name is needed")
-    table.refuse("subgroup", labels.duplicated(), "repeats an earlier row's name")
+    names = pd.DataFrame({key: table.labels(key) for key in ("subgroup", "split") if key in table})
+    for column in names:
+        table.refuse(column, names[column].isna(), "stands where a name is needed")
+    table.refuse("subgroup", names.duplicated(), "repeats an earlier row's name")
     cases, sizes = (
-        zip(*(table.numbers(column, blank=False) for column in _columns(stem)), strict=True)
+        zip(
+            *(table.numbers(column, blank=False, whole=stem != "person_time") for column in _columns(stem)),
+            strict=True,
+        )
         for stem in ("cases", unit)
     )
-    rows = {}
-    for (line, name), ill, size in zip(labels.items(), cases, sizes, strict=True):
+    rows = []
+    for (line, name, *split), ill, size in zip(names.itertuples(), cases, sizes, strict=True):
         try:
-            rows[name] = Trial.checked(ill, **{unit: size})
+            rows.append(Subgroup(name, ArmCounts.checked(ill, **{unit: size}), *split))
         except InputError as error:
             raise InputError(f"{table.name}, {table.unit} {line} ({name!r}): {error}") from None
-    return rows, table.notes
+    return tuple(rows), table.notes
 
 
 def _columns(stem: str) -> list[str]:

@@ -16,7 +16,7 @@ Unit = Literal["subjects", "person_time"]
 
 
 @dataclass(frozen=True)
-class Trial:
+class ArmCounts:
     """Cases and exposure, each as (vaccine, control).
 
     Attributes
@@ -37,7 +37,7 @@ class Trial:
         cases: Sequence[float],
         subjects: Sequence[float] | None = None,
         person_time: Sequence[float] | None = None,
-    ) -> "Trial":
+    ) -> "ArmCounts":
         """Build a trial from a user's numbers, or raise `InputError`."""
         if (subjects is None) == (person_time is None):
             raise InputError("Give either subjects or person-time for the two arms, and not both.")

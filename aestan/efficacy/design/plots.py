@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from aestan.efficacy.interim import Interim
+from aestan.efficacy.design.interim import Interim
 from aestan.efficacy.plots import legend_above, percent_axis
 from aestan.report.theme import BLUE, GREEN, GREY, INK, RED, new_axes
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, gammaln
 
 from aestan.arrays import Floats, Ints
-from aestan.efficacy.likelihood import log_split
-from aestan.efficacy.posterior import posterior_edges
-from aestan.efficacy.prior import EfficacyPrior, theta
-from aestan.efficacy.quadrature import edges_around, weighted_nodes
+from aestan.efficacy.exact.likelihood import log_split
+from aestan.efficacy.exact.posterior import posterior_edges
+from aestan.efficacy.exact.prior import EfficacyPrior, theta
+from aestan.efficacy.exact.quadrature import edges_around, weighted_nodes
 
 
 def log_choose(n: Ints | int, k: Ints) -> Floats:
@@ -18,7 +18,7 @@ def log_choose(n: Ints | int, k: Ints) -> Floats:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CaseSplits:
     """What `vaccine` cases out of `total` say about efficacy.
 
     With equal arms the beta prior is conjugate and the answers are closed forms.

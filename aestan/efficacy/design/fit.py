@@ -10,18 +10,56 @@ import pandas as pd
 
 from aestan.arrays import Floats
 from aestan.core.fit import Fit
-from aestan.efficacy import design_plots
-from aestan.efficacy.design import SequentialDesign
-from aestan.efficacy.design_checks import DEFAULT_ALPHA
-from aestan.efficacy.interim import Interim
-from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.sizing import TrialSize
+from aestan.efficacy.design import plots as design_plots
+from aestan.efficacy.design.checks import DEFAULT_ALPHA
+from aestan.efficacy.design.interim import Interim
+from aestan.efficacy.design.model import SequentialDesign
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.engine import Diagnostics, Record, make_idata, provenance
 from aestan.report import Page
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class TrialSize:
+    """The smallest version of a design that reaches a wanted power.
+
+    Attributes
+    ----------
+    design : SequentialDesign
+        The design at that size.
+    ve : float
+        The true efficacy assumed.
+    cases : int
+        Cases at the final analysis.
+    power, type_one_error : float
+        Their exact values at that size.
+    subjects_vaccine, subjects_control : int or None
+        Subjects to enrol for that many cases to be expected; None with no attack rate.
+    """
+
+    design: SequentialDesign
+    ve: float
+    cases: int
+    power: float
+    type_one_error: float
+    subjects_vaccine: int | None
+    subjects_control: int | None
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.cases} cases (looks at {', '.join(map(str, self.design.looks))}; final threshold "
+            f"{self.design.look_thresholds[-1]}) give power {self.power:.4f} at VE {self.ve:g}, "
+            f"with type I error {self.type_one_error:.4f}."
+        )
+        if self.subjects_vaccine is None:
+            return text
+        return (
+            f"{text} Enrol {self.subjects_vaccine:,} vaccine and {self.subjects_control:,} control subjects."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +133,11 @@ class DesignFit(Fit):
             "summary": self.summary(),
             "operating": self.design.operating_characteristics(self.ve),
             "stopping": self.design.stopping_probabilities(self.ve),
-        }
+        } | (
+            {"resized": self.size.design.boundaries()}
+            if self.size and self.size.design != self.design
+            else {}
+        )
 
     def facts(self) -> dict[str, Any]:
         size = self.size and asdict(self.size) | {"design": _resolved(self.size.design)}
@@ -122,7 +164,9 @@ class DesignFit(Fit):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         saved = record.settings
-        interim = saved["interim"] and Interim(**saved["interim"])
+        interim = saved["interim"] and Interim(
+            **saved["interim"] | {"posterior_weights": tuple(saved["interim"].get("posterior_weights", ()))}
+        )
         size = saved["size"] and TrialSize(**saved["size"] | {"design": _rebuilt(saved["size"]["design"])})
         return cls(
             _rebuilt(saved["design"]), tuple(saved["ve"]), interim, size, record.idata, record.diagnostics

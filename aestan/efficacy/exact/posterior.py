@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from aestan.arrays import Floats
-from aestan.efficacy.likelihood import Likelihood
-from aestan.efficacy.quadrature import Curve, edges_around, find_peak, panel_nodes
+from aestan.efficacy.exact.likelihood import RatioLikelihood
+from aestan.efficacy.exact.quadrature import Curve, edges_around, find_peak, panel_nodes
 
 if TYPE_CHECKING:
-    from aestan.efficacy.prior import EfficacyPrior
+    from aestan.efficacy.exact.prior import EfficacyPrior
 
 INTERVAL = (0.025, 0.975)
 _MAX_STEPS = 40
@@ -38,10 +38,10 @@ def posterior_edges(prior: EfficacyPrior, likelihood: Curve, resolution: float, 
     return np.hstack([around_mode(part) for part in prior.components()])
 
 
-class Posterior:
+class EfficacyPosterior:
     """The exact distribution of x = log(1 - VE), given a prior and a likelihood."""
 
-    def __init__(self, prior: EfficacyPrior, likelihood: Likelihood) -> None:
+    def __init__(self, prior: EfficacyPrior, likelihood: RatioLikelihood) -> None:
         self.prior, self.likelihood = prior, likelihood
         # The two-binomial curve can have a corner where the risks are equal.
         self._edges = np.union1d(posterior_edges(prior, likelihood, likelihood.resolution, 1), 0.0)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from aestan.arrays import Floats
-from aestan.efficacy.trial import Trial
+from aestan.efficacy.exact.arms import ArmCounts
 
 Method = Literal["binomial", "conditional", "paper"]
 
@@ -22,10 +22,10 @@ def log_split(x: Floats, first: Floats | float, second: Floats | float) -> Float
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class RatioLikelihood:
     """A trial's evidence on x under one of the models."""
 
-    trial: Trial
+    trial: ArmCounts
     method: Method
 
     @property

@@ -2,31 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.efficacy import checks, design_tables
-from aestan.efficacy.boundaries import Boundaries, calibrate, futility_limits, success_limits
-from aestan.efficacy.design_checks import (
+from aestan.efficacy import checks
+from aestan.efficacy.design import tables as design_tables
+from aestan.efficacy.design.boundaries import StoppingCounts, futility_limits, success_limits
+from aestan.efficacy.design.checks import (
     DEFAULT_ALPHA,
+    MAX_CASES,
     checked_futility_looks,
     checked_looks,
     checked_thresholds,
     true_efficacies,
 )
-from aestan.efficacy.evidence import Evidence
-from aestan.efficacy.interim import Interim, decide
-from aestan.efficacy.prior import EfficacyPrior
-from aestan.efficacy.sizing import TrialSize, find_size
-from aestan.efficacy.trial import allocation
+from aestan.efficacy.design.interim import Interim, decision_at, planned_look
+from aestan.efficacy.design.sizing import fewest_cases, scaled_looks, subjects_needed
+from aestan.efficacy.design.splits import CaseSplits
+from aestan.efficacy.design.thresholds import Spending, allowed_error, calibrate, spend
+from aestan.efficacy.exact.arms import ArmCounts, allocation
+from aestan.efficacy.exact.likelihood import RatioLikelihood
+from aestan.efficacy.exact.posterior import EfficacyPosterior
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.errors import InputError, require_type
 
 if TYPE_CHECKING:
-    from aestan.efficacy.design_fit import DesignFit
+    from aestan.efficacy.design.fit import DesignFit, TrialSize
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class SequentialDesign:
     alpha : float, optional
         The one-sided type I error to stay within; 0.025 if there are no thresholds. With
         `thresholds`, those are for the interim looks and the final one is found.
+    spending : {"obrien-fleming", "pocock"}, optional
+        Give each look its own threshold, so that `alpha` is spent by that function of Lan and DeMets.
     futility : float, optional
         Stop at an interim look if the predictive probability of success at the final
         analysis is below this. Off by default.
@@ -66,11 +73,16 @@ class SequentialDesign:
     null_ve: float = 0.3
     prior: EfficacyPrior = field(default_factory=EfficacyPrior)
     alpha: float | None = None
+    spending: Spending | None = None
     futility: float | None = None
     futility_looks: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         require_type("prior", self.prior, EfficacyPrior)
+        if self.spending not in (None, *get_args(Spending)):
+            raise InputError(f"spending must be one of {get_args(Spending)}, got {self.spending!r}.")
+        if self.spending and self.thresholds is not None:
+            raise InputError("A spending function sets the thresholds. Give one or the other.")
         looks = checked_looks(self.looks)
         alpha = DEFAULT_ALPHA if self.alpha is None and self.thresholds is None else self.alpha
         cleaned = {
@@ -94,33 +106,40 @@ class SequentialDesign:
             f"Sequential design, {self.ratio:g}:1, looks at {', '.join(map(str, self.looks))} cases\n"
             f"  prior:    (1 - VE) / (2 - VE) ~ {self.prior}\n"
             f"  success:  P(VE > {self.null_ve:g}) > {', '.join(map(str, self.look_thresholds))}\n"
-            f"  futility: {rule}"
+            + (f"  spending: {self.spending}, of alpha {self.alpha:g}\n" if self.spending else "")
+            + f"  futility: {rule}"
         )
 
     @property
-    def evidence(self) -> Evidence:
+    def splits(self) -> CaseSplits:
         """The model behind every probability of this design."""
-        return Evidence(self.prior, self.ratio, self.null_ve)
+        return CaseSplits(self.prior, self.ratio, self.null_ve)
 
     @cached_property
     def look_thresholds(self) -> Floats:
         """Each look's threshold, whether given or found from `alpha`."""
         given = np.array(self.thresholds or (), dtype=float)
-        if self.alpha is None:
-            return given
-        found = calibrate(self.evidence, np.array(self.looks), given, self.alpha)
+        return self._solved(self, given) if self.alpha else given
+
+    def _solved(self, design: "SequentialDesign", fixed: Floats) -> Floats:
+        """Return thresholds for the looks of `design` that hold this design's alpha, starting with `fixed`."""
+        looks, alpha = np.array(design.looks), self.alpha or DEFAULT_ALPHA
+        if self.spending:
+            found = spend(design.splits, looks, allowed_error(self.spending, alpha, looks, self.looks[-1]))
+        else:
+            found = calibrate(design.splits, looks, fixed, alpha)
         if found is None:
-            cause = "the interim thresholds spend more" if len(given) else "the prior is too strong"
-            raise InputError(f"No threshold holds the type I error within {self.alpha:g}: {cause}.")
+            cause = "the interim thresholds spend more" if len(fixed) else "the prior is too strong"
+            raise InputError(f"No threshold holds the type I error within {alpha:g}: {cause}.")
         return found
 
     @cached_property
-    def limits(self) -> Boundaries:
+    def limits(self) -> StoppingCounts:
         """The boundaries as arrays; `boundaries` gives them as a table."""
         looks = np.array(self.looks)
-        success = success_limits(self.evidence, looks, self.look_thresholds)
+        success = success_limits(self.splits, looks, self.look_thresholds)
         cutoffs = np.where(np.isin(looks, self.futility_looks or ()), self.futility or 0.0, 0.0)
-        return Boundaries(looks, success, futility_limits(self.evidence, looks, success, cutoffs))
+        return StoppingCounts(looks, success, futility_limits(self.splits, looks, success, cutoffs))
 
     @property
     def type_one_error(self) -> float:
@@ -187,6 +206,9 @@ class SequentialDesign:
     ) -> Interim:
         """Apply the design's rule to the cases so far.
 
+        A design with `alpha` holds it at the count reached: thresholds still to be used are found again
+        if the planned ones would exceed it, and always with `spending`.
+
         Parameters
         ----------
         cases : pair of int
@@ -201,11 +223,39 @@ class SequentialDesign:
         -------
         Interim
         """
-        return decide(self, cases, person_time, look)
+        counts = ArmCounts.checked(cases, None, (self.ratio, 1) if person_time is None else person_time)
+        vaccine, total = counts.cases[0], sum(counts.cases)
+        look = planned_look(self.looks, total, look)
+        run = self._as_run(look, total, counts.ratio)
+        index = None if look is None else run.looks.index(total)
+        split, final = np.array([[vaccine], [total]]), (run.looks[-1], int(run.limits.success_max[-1]))
+        posterior = EfficacyPosterior(self.prior, RatioLikelihood(counts, "conditional"))
+        return Interim(
+            *counts.cases,
+            ratio=counts.ratio,
+            look=look,
+            decision="continue" if index is None else decision_at(run.limits, index, vaccine),
+            posterior_probability=float(run.splits.posterior(*split)[0]),
+            threshold=None if index is None else float(run.look_thresholds[index]),
+            predictive_probability=float(run.splits.predictive(split[0], split[1], *final)[0]),
+            type_one_error=run.type_one_error,
+            posterior_weights=tuple(posterior.component_weights().tolist()),
+        )
+
+    def _as_run(self, look: int | None, total: int, ratio: float) -> "SequentialDesign":
+        """Return the design with a look at the count reached, and thresholds that still hold alpha."""
+        run = replace(self, thresholds=list(self.look_thresholds), alpha=None, spending=None, ratio=ratio)
+        past = {n: n for n in self.looks if n < min(look or 0, total)}
+        if look is not None:
+            run = run.moved(past | {look: total} | {n: n for n in self.looks if n > look})
+        if self.spending or (self.alpha and run.type_one_error > self.alpha):
+            fixed = run.look_thresholds[: -1 if self.thresholds else len(past)]
+            return replace(run, thresholds=list(self._solved(run, fixed)))
+        return run
 
     def size(
         self, power: float, ve: float, *, attack_rate: float | None = None, dropout: float = 0.0
-    ) -> TrialSize:
+    ) -> "TrialSize":
         """Find the fewest cases, and subjects, that give a wanted power.
 
         The looks keep their fractions of the final count. A design with `alpha` has its
@@ -226,14 +276,35 @@ class SequentialDesign:
         -------
         TrialSize
         """
-        return find_size(self, power, ve, attack_rate, dropout)
+        from aestan.efficacy.design.fit import TrialSize
+
+        power = checks.probability("power", power)
+        ve = checks.efficacy("the true efficacy", ve, closed=True)
+        if ve <= self.null_ve:
+            raise InputError(f"The true efficacy ({ve:g}) must exceed the null ({self.null_ve:g}).")
+
+        @cache
+        def enough(cases: int) -> bool:
+            try:
+                return self.moved(scaled_looks(self.looks, cases)).power(ve) >= power
+            except InputError:  # No threshold holds alpha at this size.
+                return False
+
+        cases = fewest_cases(enough, self.ratio * (1 - self.null_ve))
+        if cases is None:
+            raise InputError(
+                f"No design of this shape with up to {MAX_CASES} cases has power {power:g} at VE {ve:g}."
+            )
+        sized = self.moved(scaled_looks(self.looks, cases))
+        subjects = subjects_needed(cases, self.ratio, ve, attack_rate, dropout)
+        return TrialSize(sized, ve, cases, sized.power(ve), sized.type_one_error, *subjects)
 
     def fit(
         self,
         ve: float | Sequence[float] = (),
         *,
         interim: Interim | None = None,
-        size: TrialSize | None = None,
+        size: "TrialSize | None" = None,
     ) -> "DesignFit":
         """Evaluate the design, for a report or to save.
 
@@ -242,14 +313,16 @@ class SequentialDesign:
         ve : float or sequence of float, optional
             True efficacies to tabulate, besides the null and each tenth above it.
         interim, size : optional
-            Results of `interim` and `size`, to show with the design.
+            Results of `interim` and `size`. With `size`, the fit describes the resized design, unless
+            there is an `interim` too: a trial under way keeps the design that decides it.
 
         Returns
         -------
         DesignFit
         """
-        from aestan.efficacy.design_fit import DesignFit
+        from aestan.efficacy.design.fit import DesignFit
 
         tenths = [k / 10 for k in range(10) if k / 10 > self.null_ve]
-        tabulated = np.unique(true_efficacies([self.null_ve, *tenths, *checks.several(ve)]))
-        return DesignFit.of(self, tabulated, interim, size)
+        tabulated = [self.null_ve, *tenths, *checks.several(ve), *([size.ve] if size else [])]
+        design = size.design if size and not interim else self
+        return DesignFit.of(design, np.unique(true_efficacies(tabulated)), interim, size)

@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from aestan.efficacy.posterior import INTERVAL
-from aestan.efficacy.trial import Trial
+from aestan.efficacy.exact.arms import ArmCounts
+from aestan.efficacy.exact.posterior import INTERVAL
 
 
-def observed_ve(trial: Trial) -> float:
+def observed_ve(trial: ArmCounts) -> float:
     """Return 1 minus the observed ratio: NaN with no cases, -inf with vaccine cases alone."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(1 - np.divide(*trial.cases) / trial.ratio)
 
 
-def clopper_pearson(trial: Trial) -> tuple[float, float]:
+def clopper_pearson(trial: ArmCounts) -> tuple[float, float]:
     """Return the exact limits, which condition on the total number of cases."""
     vaccine, control = trial.cases
     most = betaincinv(vaccine + 1, control, INTERVAL[1]) if control else 1.0
@@ -24,7 +24,7 @@ def clopper_pearson(trial: Trial) -> tuple[float, float]:
     return float(lower), float(upper)
 
 
-def log_wald(trial: Trial) -> tuple[float, float]:
+def log_wald(trial: ArmCounts) -> tuple[float, float]:
     """Return the normal limits on the log ratio, or NaN if an arm has no case or everyone is one."""
     if min(trial.cases) == 0 or (trial.unit == "subjects" and trial.cases == trial.exposure):
         return float("nan"), float("nan")

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.efficacy.boundaries import Boundaries
+from aestan.efficacy.design.boundaries import StoppingCounts
 
 
-def boundaries(limits: Boundaries, thresholds: Floats, null_ve: float, ratio: float) -> pd.DataFrame:
+def boundaries(limits: StoppingCounts, thresholds: Floats, null_ve: float, ratio: float) -> pd.DataFrame:
     """Return one row a look."""
     success = np.where(limits.success_max >= 0, limits.success_max, np.nan)
     futility = np.where(limits.futility_min <= limits.looks, limits.futility_min, np.nan)
@@ -27,7 +27,7 @@ def boundaries(limits: Boundaries, thresholds: Floats, null_ve: float, ratio: fl
     )
 
 
-def operating_characteristics(limits: Boundaries, ve: Floats, ratio: float) -> pd.DataFrame:
+def operating_characteristics(limits: StoppingCounts, ve: Floats, ratio: float) -> pd.DataFrame:
     """Return one row a true efficacy."""
     success, futility = limits.crossing(ve, ratio)
     final = limits.looks[-1]
@@ -42,7 +42,7 @@ def operating_characteristics(limits: Boundaries, ve: Floats, ratio: float) -> p
     )
 
 
-def stopping_probabilities(limits: Boundaries, ve: Floats, ratio: float) -> pd.DataFrame:
+def stopping_probabilities(limits: StoppingCounts, ve: Floats, ratio: float) -> pd.DataFrame:
     """Return one row for each true efficacy and look."""
     success, futility = limits.crossing(ve, ratio)
     return pd.DataFrame(

@@ -1,0 +1,1 @@
+"""Case-driven sequential designs, with exact error rates."""

@@ -1,0 +1,1 @@
+"""Efficacy in each row of a table of subgroups or strains."""
