@@ -15,7 +15,7 @@
 
 /** Each comparison's log partial likelihood, less that of a hazard ratio of 1. */
 vector partial_log_likelihood(vector log_ratio, data vector treated, array[] int first,
-                              array[] int comparison, data vector share, data vector events) {
+                              array[] int comparison, vector share, data vector events) {
   int R = rows(events);
   return treated .* log_ratio
          - csr_matrix_times_vector(rows(treated), R, events, linspaced_int_array(R, 1, R), first,
