@@ -94,3 +94,13 @@ def run_exported():
         return pd.read_csv(Path(folder) / "output.csv", comment="#")
 
     return call
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Headless Chromium: ``browser.open(path)``, then sort, search, choose, column, sheets (tests/browser.py)."""
+    from browser import Browser
+
+    opened = Browser()
+    yield opened
+    opened.driver.quit()

@@ -28,10 +28,10 @@ def conda_channel() -> str:
 def _conda_settings() -> dict[str, Any]:
     import yaml
 
-    home, settings = Path.home(), {}
+    settings: dict[str, Any] = {}
     # In conda's order: a later file overrules an earlier one.
-    files = ["/etc/conda/.condarc", "/etc/conda/condarc", home / ".config/conda/.condarc", home / ".condarc"]
-    for path in map(Path, filter(None, [*files, os.environ.get("CONDARC")])):
+    files = ["/etc/conda/.condarc", "/etc/conda/condarc", "~/.config/conda/.condarc", "~/.condarc"]
+    for path in (Path(file).expanduser() for file in [*files, os.environ.get("CONDARC")] if file):
         if path.is_file():
             try:
                 settings |= yaml.safe_load(os.path.expandvars(path.read_text("utf-8"))) or {}

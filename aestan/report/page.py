@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import base64
-import io
+import re
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from aestan.files import StrPath, atomic_path
-from aestan.report.tables import format_number, format_probability, html_table
+from aestan.report.html_figure import html_figure
+from aestan.report.html_table import html_table
+from aestan.report.tables import format_number, format_probability
+from aestan.wording import counted, joined, listed
 
 if TYPE_CHECKING:
     from markupsafe import Markup
-    from matplotlib.axes import Axes
+
+# Users' text is escaped, so only a template's own headings match.
+_HEADING = re.compile(r"<h2([^>]*)>(.*?)</h2>", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Page:
     """A template in ``<package>/templates`` that extends ``frame.html``, and its variables.
 
-    Everything is escaped. Templates have four filters: ``frame | table(...)`` (see `html_table`),
-    ``axes | figure(caption)``, ``value | number`` and ``value | probability``.
+    Everything is escaped. Templates have the filters ``frame | table(...)`` (see `html_table`),
+    ``axes | figure(caption)`` (see `html_figure`), ``number``, ``probability``, and `aestan.wording`'s
+    ``counted``, ``joined`` and ``listed``.
     """
 
     package: str
@@ -44,27 +49,29 @@ class Page:
             lstrip_blocks=True,
         )
         environment.filters.update(
-            table=html_table, figure=html_figure, number=format_number, probability=format_probability
+            table=html_table,
+            figure=html_figure,
+            number=format_number,
+            probability=format_probability,
+            counted=counted,
+            joined=joined,
+            listed=listed,
+            file_name=lambda path: PurePath(path).name,
+            with_contents=_with_contents,
         )
-        environment.filters["file_name"] = lambda path: PurePath(path).name
         return environment.get_template(self.template).render(frame | self.context)
 
 
-def html_figure(axes: Axes, caption: str) -> Markup:
-    """Embed the figure that holds ``axes`` (or an array of axes) as a picture, and close it."""
-    import matplotlib.pyplot as plt
-    import numpy as np
+def _with_contents(sections: str) -> Markup:
+    """Return the sections under a list of links to their headings."""
     from markupsafe import Markup
 
-    figure = np.ravel(np.asarray(axes, dtype=object))[0].get_figure(root=True)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130, pil_kwargs={"compress_level": 3})
-    plt.close(figure)
-    return Markup(
-        '<figure><img src="data:image/png;base64,{data}" alt="{caption}" width="{width}">'
-        "<figcaption>{caption}</figcaption></figure>"
-    ).format(
-        data=base64.b64encode(picture.getvalue()).decode(),
-        caption=caption,
-        width=round(100 * figure.get_figwidth()),
-    )
+    links: list[str] = []
+
+    def anchored(heading: re.Match[str]) -> str:
+        anchor = f"section-{len(links) + 1}"
+        links.append(f'<li><a href="#{anchor}">{heading[2]}</a></li>')
+        return f'<a id="{anchor}"></a>{heading[0]}'
+
+    body = _HEADING.sub(anchored, str(sections))
+    return Markup(f'<nav aria-label="Contents"><b>Contents</b><ol>{"".join(links)}</ol></nav>\n{body}')

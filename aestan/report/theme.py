@@ -13,8 +13,19 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
+# Two of Paul Tol's, in place of their yellow, which is faint on white.
+INDIGO, OLIVE = "#332288", "#999933"
 GREY, INK = "#9AA3AB", "#22292F"
-PALETTE = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK)
+PALETTE = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INDIGO, OLIVE, INK)
+
+
+def distinct_colours(count: int) -> list[str]:
+    """Return a colour each for arms or groups. None repeats, and none is `INK`, which is left for a control."""
+    if count < len(PALETTE):
+        return list(PALETTE[:count])
+    from matplotlib import colormaps, colors
+
+    return [colors.to_hex(colour) for colour in colormaps["turbo"](np.linspace(0.05, 0.95, count))]
 
 
 def new_axes(ax: Axes | None = None, width: float = 8.0, height: float = 4.0) -> Axes:
@@ -26,9 +37,10 @@ def new_panels(rows: int, columns: int, width: float = 8.0, height: float = 4.0,
     """Return a flat array of new axes in the theme. ``options`` go to ``pyplot.subplots``."""
     import matplotlib.pyplot as plt
 
-    _, panels = plt.subplots(
-        rows, columns, figsize=(width, height), layout="constrained", squeeze=False, **options
-    )
+    from aestan.report.fonts import LegibleFigure
+
+    options = {"figsize": (width, height), "layout": "constrained", "FigureClass": LegibleFigure, **options}
+    _, panels = plt.subplots(rows, columns, squeeze=False, **options)
     for panel in panels.flat:
         _style(panel)
     return panels.ravel()

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from aestan.report import theme
-from aestan.report.page import html_figure
-from aestan.report.tables import format_number, format_probability, html_table
+from aestan.report.html_figure import html_figure
+from aestan.report.html_table import html_table
+from aestan.report.tables import format_number, format_probability
 
 
 @pytest.mark.parametrize(
