@@ -163,6 +163,15 @@ def test_the_date_overrules_a_day_from_another_anchor():
     assert told(trial, "disagrees with their date")
 
 
+@pytest.mark.parametrize(
+    "first_dose", ["2021-03-14", "14MAR2021", 22353, 44269], ids=["iso", "text", "sas", "excel"]
+)
+def test_dates_in_two_forms_can_be_compared(first_dose):
+    trial = read_adam(adsl(TRTSDT=first_dose), adae(["S1"], ASTDT="2021-03-20"))
+
+    assert trial.events["onset"].tolist() == [7]
+
+
 def test_a_named_encoding_applies_to_text_files(tmp_path):
     adae(AEDECOD="Świąd").to_csv(tmp_path / "adae.csv", index=False, encoding="cp1250")
 

@@ -112,6 +112,7 @@ def read_adam(
         _baseline(as_written, people, columns),
         groups,
         unmapped,
+        (f"Period {chosen.number} only.",) if chosen.number else (),
     )
 
 

@@ -17,6 +17,8 @@ EVENT_DATES = (*_ONSET_DATES, *_END_DATES, *ONSET_DAYS)
 
 _EPOCH = pd.Timestamp("1960-01-01")
 _SAS_NUMBER = r"\d{1,5}(\.0)?"
+# A spreadsheet counts days from 1899. This number is 1990 there, and to SAS it would be 2050.
+_FIRST_EXCEL_DAY, _EXCEL_DAYS_AT_EPOCH = 32_874, 21_916
 # ISO 8601 as SDTM cuts it short: 2014, 2014-03, and 2014---15 for an unknown month.
 _PARTIAL = r"^(?P<year>\d{4})(?:-(?P<month>0[1-9]|1[0-2])-{0,2}|---\d\d|-{1,4})?$"
 
@@ -61,7 +63,8 @@ def _whole_dates(table: Table, column: str) -> Floats:
             text = _without_time(text)
             table = replace(table, frame=text.mask(text.str.match(_PARTIAL)).to_frame(column))
         elif text.dropna().str.fullmatch(_SAS_NUMBER).all():
-            return numbers(table, column)
+            days = numbers(table, column)
+            return days - _EXCEL_DAYS_AT_EPOCH * (days >= _FIRST_EXCEL_DAY)
     return _days(table.dates(column))
 
 

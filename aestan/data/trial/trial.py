@@ -51,6 +51,8 @@ class Trial:
         For each group of special interest, a mark for each of ``events``.
     unmapped : tuple of str
         Those of the notes that list coded values which are not standard terms, and so were not understood.
+    scope : tuple of str
+        Sentences on what part of the trial this is: its period, and any group that `only` has chosen.
     """
 
     subjects: pd.DataFrame = field(repr=False)
@@ -63,6 +65,7 @@ class Trial:
     baseline: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     groups: dict[str, Bools] = field(default_factory=dict, repr=False)
     unmapped: tuple[str, ...] = field(default=(), repr=False)
+    scope: tuple[str, ...] = ()
 
     @property
     def arms(self) -> list[str]:
@@ -81,7 +84,8 @@ class Trial:
                 f"There is no group {group!r}.{suggest(group, self.groups)} "
                 f"The groups are: {listed(self.groups, 20) or 'none'}."
             )
-        return self._with_events(self.groups[group])
+        scope = (*self.scope, f"Only events in the group {group} are counted.")
+        return replace(self._with_events(self.groups[group]), scope=scope)
 
     def among(self, marked: ArrayLike) -> "Trial":
         """Return the trial of the marked subjects. Every arm stays, even if it is left empty."""
