@@ -9,6 +9,7 @@ from .data.cohort.cohort import Cohort as Cohort
 from .data.readers.faers import read_faers as read_faers
 from .data.readers.tidy import read_reports as read_reports
 from .data.readers.vaers import read_vaers as read_vaers
+from .data.reports.definitions import CaseDefinition as CaseDefinition
 from .data.reports.reports import Reports as Reports
 from .data.trial.adam import read_adam as read_adam
 from .efficacy import EfficacyModel as EfficacyModel

@@ -1,6 +1,7 @@
 """The FILES argument and the reader options that `signals`, `screen`, `counts` and `convert` share."""
 
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,7 +56,12 @@ class Reading:
     ] = None
     exclude: Annotated[list[str] | None, option("An event to leave out.", "TERM", "--exclude")] = None
     pool: Annotated[
-        Path | None, option("A table of event and group; each group becomes one event.", "FILE", "--pool")
+        Path | None,
+        option(
+            "A table of event, group and perhaps part (1, 2, not); each group becomes one event.",
+            "FILE",
+            "--pool",
+        ),
     ] = None
 
     @property
@@ -79,6 +85,40 @@ class Reading:
         for note in reports.notes if show_notes else ():
             announce(note)
         return reports
+
+
+class Origin(StrEnum):
+    DOMESTIC = "domestic"
+    FOREIGN = "foreign"
+
+
+Start = Annotated[str | None, option("The first report date.", "YYYY-MM-DD")]
+End = Annotated[str | None, option("Use only what was known on this date.", "YYYY-MM-DD")]
+
+
+@dataclass(frozen=True)
+class Filtering:
+    """The options that choose reports. The dates are apart, as `Start` and `End`."""
+
+    min_age: Annotated[float | None, option("In years. Drops reports of unknown age.")] = None
+    max_age: Annotated[float | None, option("In years. Drops reports of unknown age.")] = None
+    sex: Annotated[list[str] | None, option("Keep only these of F, M and U.", "F,M")] = None
+    serious: Annotated[bool | None, option("Keep only these reports.", None, "--serious/--not-serious")] = (
+        None
+    )
+    origin: Annotated[Origin | None, typer.Option(case_sensitive=False, help="Keep only these reports.")] = (
+        None
+    )
+    drop_product: Annotated[
+        list[str] | None, option("Leave this product's reports out of the comparison. Repeatable.", "P")
+    ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The keywords for `Reports.filter` or `Reports.cohort`."""
+        foreign = None if self.origin is None else self.origin == Origin.FOREIGN
+        same = {name: getattr(self, name) for name in ("min_age", "max_age", "sex", "serious")}
+        return same | {"foreign": foreign, "without_products": self.drop_product}
 
 
 def _column_name(given: str) -> tuple[str, str]:

@@ -22,6 +22,10 @@ from scipy.sparse import csr_array
 
 from aestan.data.inputs import record_read
 from aestan.data.reports import links
+from aestan.data.reports.definitions import CaseDefinition
+from aestan.data.reports.filters import Filters
+from aestan.data.reports.history import History
+from aestan.data.reports.report_set import ReportSet, taken
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source
 from aestan.data.tables.formats import PARQUET
@@ -32,6 +36,7 @@ from aestan.progress import progress
 
 _CHUNK_REPORTS = 200_000
 _SNAPSHOT_KEY = b"aestan.reports.1"
+_FORMAT = 2  # adds earlier versions, filters and definitions to the parts of format 1
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
@@ -73,14 +78,7 @@ def _chunks(reports: Reports) -> Iterator[pd.DataFrame]:
     with progress("Writing", len(reports)) as advance:
         for start in range(0, len(reports), _CHUNK_REPORTS):
             stop = min(start + _CHUNK_REPORTS, len(reports))
-            first, last = reports.product_matrix.indptr[[start, stop]]
-            yield replace(
-                reports,
-                table=reports.table.iloc[start:stop],
-                product_matrix=reports.product_matrix[start:stop],
-                event_matrix=reports.event_matrix[start:stop],
-                details=reports.details.iloc[first:last],
-            ).to_frame()
+            yield taken(reports, np.arange(start, stop)).to_frame()
             advance(stop - start)
 
 
@@ -115,7 +113,7 @@ def _write_parquet(reports: Reports, path: Path) -> None:
         for table in tables:
             writer.write_table(table)
         if not sizes.all():  # the copy must hold just what the rows do
-            return
+            reports = reports.without(sizes == 0, "No product or no event left when it was saved")
         parts = {}
         for name, table in _snapshot(reports).items():
             sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="lz4")
@@ -125,10 +123,12 @@ def _write_parquet(reports: Reports, path: Path) -> None:
             parts[name] = file.tell(), packed.size, isal_zlib.crc32(packed)
             file.write(packed)
         index = {
+            "format": _FORMAT,
             "rows": int(sizes.sum()),
             "parts": parts,
             "notes": reports.notes,
             "attrition": reports.attrition.to_dict("list"),
+            "settings": reports.settings,
         }
         writer.add_key_value_metadata({_SNAPSHOT_KEY: json.dumps(index)})
 
@@ -140,6 +140,14 @@ def _plain(table: Any) -> Any:
 
 
 def _snapshot(reports: Reports) -> dict[str, Any]:
+    tables = _parts(reports)
+    if reports.history:
+        tables |= {f"earlier.{name}": part for name, part in _parts(reports.history.earlier).items()}
+        tables["spans"] = _arrow(reports.history.spans)
+    return tables
+
+
+def _parts(reports: ReportSet) -> dict[str, Any]:
     tables = {"table": _arrow(reports.table), "details": _arrow(reports.details)}
     for name, labels, matrix in (
         ("products", reports.products, reports.product_matrix),
@@ -172,16 +180,39 @@ def read_snapshot(source: Source) -> Reports | None:
                 return None
             tables[name] = pa.ipc.open_stream(packed).read_all()
     record_read(source)
-    products, events = (text_index(tables[name]["label"]) for name in ("products", "events"))
+    stored = replace(
+        _from_parts(tables), attrition=pd.DataFrame(index["attrition"]), notes=tuple(index["notes"])
+    )
+    if "format" not in index:
+        return Reports(**vars(replace(stored, notes=stored.notes + _format1_notes(source, stored))))
+    history = None
+    if "spans" in tables:
+        earlier = {name.removeprefix("earlier."): part for name, part in tables.items() if "earlier." in name}
+        history = History(_from_parts(earlier), tables["spans"].to_pandas())
+    settings = index["settings"]
+    definitions = {name: CaseDefinition(**own) for name, own in settings.pop("definitions").items()}
     return Reports(
+        **vars(stored), filters=Filters.from_settings(settings), definitions=definitions, history=history
+    )
+
+
+def _format1_notes(source: Path, stored: ReportSet) -> tuple[str, ...]:
+    if "case_id" not in stored.table and not any("follow-up report" in note for note in stored.notes):
+        return ()
+    return (
+        f"{source.name} holds no earlier versions of its cases, so --end and monitor date each "
+        "follow-up by the first report. Convert the downloads again before using those.",
+    )
+
+
+def _from_parts(tables: dict[str, Any]) -> ReportSet:
+    return ReportSet(
         tables["table"].to_pandas(),
-        products,
-        events,
+        text_index(tables["products"]["label"]),
+        text_index(tables["events"]["label"]),
         _matrix(tables, "products"),
         _matrix(tables, "events"),
-        tuple(index["notes"]),
-        pd.DataFrame(index["attrition"]),
-        tables["details"].to_pandas() if tables["details"].num_columns else pd.DataFrame(),
+        details=tables["details"].to_pandas() if tables["details"].num_columns else pd.DataFrame(),
     )
 
 

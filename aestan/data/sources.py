@@ -10,8 +10,8 @@ from aestan.data.readers import faers, vaers
 from aestan.data.readers.archives import Paths, as_paths, members_of
 from aestan.data.readers.names import NameMap, rename_products
 from aestan.data.readers.tidy import read_reports
+from aestan.data.reports.definitions import Pools
 from aestan.data.reports.reports import Reports
-from aestan.data.table import Source
 from aestan.data.tables.text import listed
 from aestan.errors import InputError
 
@@ -48,7 +48,7 @@ def read_files(
     roles: str | Iterable[str] | None = None,
     name_map: NameMap | None = None,
     exclude: str | Iterable[str] = (),
-    pool: Source | Mapping[str, Iterable[str]] | None = None,
+    pool: Pools | None = None,
 ) -> Reports:
     """Read VAERS downloads, FAERS downloads or tables of reports.
 

@@ -1,7 +1,7 @@
 """Lists and groups of event terms: negative controls, organ classes, custom pools."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +11,8 @@ import pandas as pd
 from aestan.data.inputs import record_read
 from aestan.data.table import Source, Table, read_table
 from aestan.data.tables.decoding import decode
-from aestan.data.tables.text import counted, fold
-from aestan.errors import InputError
+from aestan.data.tables.text import counted, fold, listed
+from aestan.errors import InputError, suggest
 
 EVENT_ALIASES = ("pt", "pt_name", "preferred_term", "term", "adverse_event", "reaction", "symptom")
 _ALIASES = {"event": EVENT_ALIASES, "group": ("soc", "soc_name", "class", "body_system")}
@@ -52,6 +52,14 @@ def match_terms(terms: Iterable[str], known: Iterable[str]) -> TermMatch:
     return TermMatch(list(found), list(missing))
 
 
+def not_found_notes(terms: list[str], known: Iterable[str], purpose: str) -> list[str]:
+    """Name the terms that no report has, with a likely spelling of the first."""
+    if not terms:
+        return []
+    hint = suggest(terms[0], list(known))
+    return [f"No report has {counted(len(terms), 'term')} {purpose}: {listed(terms)}.{hint}"]
+
+
 def read_controls(source: Source | Iterable[str]) -> list[str]:
     """Read a list of terms, such as negative controls.
 
@@ -87,22 +95,27 @@ def read_groups(
     Returns
     -------
     pandas.DataFrame
-        Sorted, distinct rows of ``event`` and ``group``. ``attrs["notes"]`` counts rows set aside.
+        Sorted, distinct rows of ``event`` and ``group``.
     """
+    return read_noted_groups(source, primary_only)[0]
+
+
+def read_noted_groups(
+    source: Source | Mapping[str, str | Iterable[str]], primary_only: bool = True, extra: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return what `read_groups` does, with any of the ``extra`` columns, and notes on what was set aside."""
     if isinstance(source, Mapping):
         table = _mapping_table(source)
     elif not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".asc":
         table = read_hierarchy(Path(source), primary_only)
     else:
-        table = read_table(source, ["event", "group"], aliases=_ALIASES)
-    pairs = pd.DataFrame({name: table.labels(name) for name in ("event", "group")})
-    notes = list(table.notes)
-    if blank := int(pairs.isna().any(axis=1).sum()):
-        notes.append(f"{table.name}: skipped {counted(blank, 'row')} with no event or no group.")
-    pairs = pairs.dropna().drop_duplicates().sort_values(["group", "event"]).astype("str")
-    pairs = pairs.reset_index(drop=True)
-    pairs.attrs["notes"] = tuple(notes)
-    return pairs
+        table = read_table(source, ["event", "group"], optional=extra, aliases=_ALIASES)
+    pairs = pd.DataFrame({name: table.labels(name) for name in ("event", "group", *extra) if name in table})
+    notes, blank = list(table.notes), pairs[["event", "group"]].isna().any(axis=1)
+    if blank.any():
+        notes.append(table.note(f"skipped {counted(int(blank.sum()), 'row')} with no event or no group"))
+    pairs = pairs[~blank].drop_duplicates().sort_values(["group", "event"]).astype("str")
+    return pairs.reset_index(drop=True), notes
 
 
 def _mapping_table(groups: Mapping[str, str | Iterable[str]]) -> Table:

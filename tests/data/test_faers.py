@@ -1,33 +1,13 @@
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from report_files import quarter
 
 from aestan import InputError, read_faers
 from aestan.data.readers import archives, faers, raw
 from aestan.data.sources import read_files
-
-
-def quarter(folder, period, demo, header="primaryid$caseid$caseversion", deleted=None, **tables):
-    """Write a quarter in which, unless told otherwise, each report has one drug and one reaction."""
-    key, ids = header.split("$")[0], [row.split("$")[0] for row in demo]
-    files = {
-        "DEMO": [header, *demo],
-        "DRUG": [f"{key}$role_cod$drugname", *(f"{n}$PS$A" for n in ids)],
-        "REAC": [f"{key}$pt", *(f"{n}${period}" for n in ids)],
-        "OUTC": [f"{key}$outc_cod"],
-    } | tables
-    path = folder / f"faers_ascii_{period}.zip"
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, lines in files.items():
-            if lines:
-                archive.writestr(f"ascii/{name}{period}.txt", "\r\n".join(lines))
-        if deleted:
-            archive.writestr(f"deleted/ADR{period}DeletedCases.txt", f" \n{deleted}\n")
-    return path
 
 
 def pairs(reports, column):
@@ -234,7 +214,7 @@ def test_every_row_is_parsed(shared, name, rows):
         member.name[:4].upper(): member for member in archives.members_of(shared / "data/faers" / name)
     }
 
-    assert [len(raw.read_raw(members[table], schema)[0]) for table, schema in faers._SCHEMAS.items()] == rows
+    assert [len(raw.read_raw(members[table], schema)[0]) for table, schema in faers.SCHEMAS.items()] == rows
 
 
 def test_the_real_list_of_deleted_cases_is_read(shared):

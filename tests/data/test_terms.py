@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from aestan import InputError
-from aestan.data.terms import match_terms, read_controls, read_groups
+from aestan.data.terms import match_terms, read_controls, read_groups, read_noted_groups
 
 PAIRS = [["Itch", "Nerves"], ["Itch", "Skin"], ["Rash", "Skin"]]
 
@@ -16,10 +16,10 @@ def test_controls(tmp_path):
 def test_repeats_and_case_change_no_group():
     rows = [*PAIRS, *PAIRS, ["RASH", "skin"], ["Cough", None]]
 
-    groups = read_groups(pd.DataFrame(rows, columns=["PT", "SOC"]))
+    groups, notes = read_noted_groups(pd.DataFrame(rows, columns=["PT", "SOC"]))
 
     assert groups.to_numpy().tolist() == PAIRS
-    assert "1 row with no event or no group" in groups.attrs["notes"][-1]
+    assert "1 row with no event or no group" in notes[-1]
 
 
 def test_groups_from_a_mapping():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from report_files import pack
 
 from aestan import InputError, read_vaers
 from aestan.data.readers import archives, raw, vaers
@@ -22,14 +23,6 @@ OLD = {
     "VAX": "VAERS_ID,VAX_TYPE\n003,A\n",
     "SYMPTOMS": "VAERS_ID,SYMPTOM1\n003,Rash\n",
 }
-
-
-def pack(folder, tables, year=2021, name=None):
-    path = folder / (name or f"{year}VAERSData.zip")
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for table, text in tables.items():
-            archive.writestr(f"{year}VAERS{table}.csv", text.encode("cp1252"))
-    return path
 
 
 def totals(labels, matrix):
@@ -341,7 +334,7 @@ def raw_tables(shared, name):
     tables = {}
     for member in archives.members_of(path):
         table = archives.name_parts(vaers.FILE_NAME, member)[1]
-        tables[table], skipped = raw.read_raw(member, vaers._SCHEMAS[table])
+        tables[table], skipped = raw.read_raw(member, vaers.SCHEMAS[table])
         assert not skipped
     return tables
 

@@ -30,6 +30,13 @@ def _filters(settings: Mapping[str, Any]) -> list[str]:
         filters.append(f"ages {low:g} and over" if high is None else f"ages up to {high:g}")
     if serious is not None:
         filters.append("serious reports" if serious else "reports that are not serious")
+    if settings.get("foreign") is not None:
+        filters.append("reports from abroad" if settings["foreign"] else "domestic reports")
+    filters += [f"reports that name {joined(names, 'or')}" for names in settings.get("products", ())]
+    for name, whose in (("without_products", "reports"), ("not_compared", "comparator reports")):
+        if settings.get(name):
+            filters.append(f"{whose} that do not name {joined(settings[name], 'or')}")
+    filters += [f"reports {words}" for words in settings.get("where", ())]
     wording = {
         "start": "reports from {}",
         "end": "what was known by {}",

@@ -34,10 +34,9 @@ def years_per(units: Any) -> list[float]:
     return [YEARS_PER.get(AGE_UNITS.get(unit.lower().removesuffix(".0"), ""), np.nan) for unit in units]
 
 
-def plausible_ages(ages: Any, notes: list[str]) -> Any:
+def plausible_ages(ages: Any, notes: list[str], counting: Any = True) -> Any:
     """Return ages with the impossible ones, such as the code 999, made unknown and counted."""
     impossible = (ages < 0) | (ages > MAX_AGE)
-    if impossible.any():
-        number = counted(int(impossible.sum()), "age")
-        notes.append(f"Took {number} below 0 or above {MAX_AGE} years as unknown.")
+    if number := np.count_nonzero(impossible & counting):
+        notes.append(f"Took {counted(int(number), 'age')} below 0 or above {MAX_AGE} years as unknown.")
     return np.where(impossible, np.nan, ages)

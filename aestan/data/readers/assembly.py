@@ -1,13 +1,16 @@
 """The last step of every reader: dropping incomplete reports and linking the rest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Bools
 from aestan.data.cohort.attrition import Sieve
+from aestan.data.reports import links
+from aestan.data.reports.history import History, spans_table
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.text import counted, fold, recode
 from aestan.errors import InputError
@@ -15,25 +18,37 @@ from aestan.errors import InputError
 COMPLETE = ("product", "event")
 
 
-def assemble(
-    table: pd.DataFrame,
-    products: tuple[Any, Any],
-    events: tuple[Any, Any],
-    sieve: Sieve,
-    notes: list[str],
-    *,
-    details: pd.DataFrame | None = None,
-    needs: Sequence[str] = COMPLETE,
-) -> Reports:
-    """Return the reports that ``sieve`` keeps and that have what ``needs`` lists.
+@dataclass(frozen=True)
+class Draft:
+    """Reports as a reader has them.
 
     ``products`` and ``events`` each pair rows of ``table`` (-1 for none) with categorical labels.
+    ``details`` has a row for each product pair.
     """
-    for noun, (rows, labels) in (("product", products), ("event", events)):
-        if noun in needs:
-            named = np.zeros(len(table) + 1, dtype=bool)
-            named[rows[labels.codes >= 0]] = True
-            sieve.drop(~named[:-1], f"No {noun} recorded")
+
+    table: pd.DataFrame
+    products: links.Pairs
+    events: links.Pairs
+    details: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Past:
+    """Earlier versions with their `History.spans`, whose cases are rows of the latest versions' draft.
+
+    ``latest`` is the day on which each of those rows was received.
+    """
+
+    earlier: Draft
+    spans: pd.DataFrame
+    latest: Any
+
+
+def assemble(
+    draft: Draft, sieve: Sieve, notes: list[str], needs: Sequence[str] = COMPLETE, past: Past | None = None
+) -> Reports:
+    """Return the reports that ``sieve`` keeps and that have what ``needs`` lists."""
+    _drop_incomplete(draft, sieve, needs)
     attrition = sieve.table()
     dropped = [
         f"Dropped {counted(step['dropped'], 'report')}: {step['reason'][0].lower()}{step['reason'][1:]}."
@@ -41,18 +56,35 @@ def assemble(
     ]
     if not sieve.kept.any():
         raise InputError(" ".join(["No usable report is left.", *notes, *dropped]))
-    position = np.where(sieve.kept, np.cumsum(sieve.kept) - 1, -1)
-    reports = Reports.from_codes(
-        table if sieve.kept.all() else table[sieve.kept],
-        products[1].categories,
-        events[1].categories,
-        (recode(products[0], position), products[1].codes),
-        (recode(events[0], position), events[1].codes),
-        notes=notes + dropped,
-        attrition=attrition,
-        details=details,
+    reports, history = _linked(draft, sieve.kept), None
+    if past is not None:
+        usable = Sieve(len(past.spans))
+        _drop_incomplete(past.earlier, usable, needs)
+        spans = [spans_table(np.flatnonzero(sieve.kept), past.latest[sieve.kept]), past.spans[usable.kept]]
+        history = History(_linked(past.earlier, usable.kept), pd.concat(spans, ignore_index=True))
+    notes = [*notes, *dropped, *_near_twins(reports.products), *_origins(reports.table)]
+    return replace(reports, notes=tuple(notes), attrition=attrition, history=history)
+
+
+def _drop_incomplete(draft: Draft, sieve: Sieve, needs: Sequence[str]) -> None:
+    for noun, (rows, labels) in (("product", draft.products), ("event", draft.events)):
+        if noun in needs:
+            named = np.zeros(len(draft.table) + 1, dtype=bool)
+            named[rows[labels.codes >= 0]] = True
+            sieve.drop(~named[:-1], f"No {noun} recorded")
+
+
+def _linked(draft: Draft, kept: Bools) -> Reports:
+    position = np.where(kept, np.cumsum(kept) - 1, -1)
+    (product_rows, products), (event_rows, events) = draft.products, draft.events
+    return Reports.from_codes(
+        draft.table if kept.all() else draft.table[kept],
+        products.categories,
+        events.categories,
+        (recode(product_rows, position), products.codes),
+        (recode(event_rows, position), events.codes),
+        details=draft.details,
     )
-    return replace(reports, notes=(*reports.notes, *_near_twins(reports.products), *_origins(reports.table)))
 
 
 def _origins(table: pd.DataFrame) -> list[str]:

@@ -16,10 +16,12 @@ from aestan.data.inputs import record_read
 from aestan.data.readers import raw, raw_columns
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, assemble
+from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
 from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice, DrugTally
 from aestan.data.readers.names import NameMap
+from aestan.data.reports.history import spans_table
 from aestan.data.reports.reports import Reports
+from aestan.data.tables.frames import stack
 from aestan.data.tables.text import counted, listed, look_up, recode
 from aestan.errors import InputError
 
@@ -36,7 +38,7 @@ _PATIENT = {
     "country": ("reporter_country",),
 }
 _table = partial(raw.Schema, separator="$", quoted=False, encoding="utf-8")
-_SCHEMAS = {
+SCHEMAS = {
     "DEMO": _table(
         {**_ID, "case": ("caseid", "case"), "version": ("caseversion",)},
         _PATIENT,
@@ -48,7 +50,8 @@ _SCHEMAS = {
     "OUTC": _table(_ID, {"label": ("outc_cod", "outc_code")}),
 }
 _CASE_ID = re.compile(rb"\d{1,18}")
-_DATE = "%Y%m%d"
+DATE = "%Y%m%d"
+LEGACY_PREFIX = "ISR"
 _LEGACY = -2  # the version of every AERS report, so that any FAERS version supersedes it
 
 
@@ -99,11 +102,14 @@ def read_faers(
     demo = raw.read_all([files["DEMO"] for files in quarters], _read_demo)
     notes += [note for _, skipped in demo for note in skipped]
     starts = np.cumsum([0, *(len(frame) for frame, _ in demo)])
-    versions = raw_columns.stack(frame for frame, _ in demo)
+    versions = stack(frame for frame, _ in demo)
     del demo
-    sieve = _latest_versions(versions, _deleted_cases(members, notes))
-    linked = _read_linked(quarters, starts, versions["id"].to_numpy(), sieve.kept, drugs, notes)
+    sieve, spans = _latest_versions(versions, _deleted_cases(members, notes))
+    used = sieve.kept.copy()
+    used[spans.index] = True
+    linked = _read_linked(quarters, starts, versions["id"].to_numpy(), sieve.kept, used, drugs, notes)
     table = _report_table(versions, sieve.kept, linked.pop("OUTC", None), notes)
+    received = versions["received"].to_numpy()
     del versions
     unknown = np.repeat(["OUTC" not in files for files in quarters], np.diff(starts))
     table.loc[unknown, ["serious", "died"]] = pd.NA
@@ -112,7 +118,17 @@ def read_faers(
         named = np.zeros(len(table), dtype=bool)
         named[products[0]] = True
         sieve.drop(~named, f"No drug recorded in the role {' or '.join(drugs.roles)}")
-    return assemble(table, products, events, sieve, notes, needs=() if keep_incomplete else COMPLETE)
+    draft = Draft(table, products, events)
+    past = Past(_some_rows(draft, spans.index.to_numpy()), spans, received)
+    return assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
+
+
+def _some_rows(draft: Draft, rows: Ints) -> Draft:
+    position = np.full(len(draft.table), -1, np.int32)
+    position[rows] = np.arange(len(rows))
+    pairs = ((position[at], labels) for at, labels in (draft.products, draft.events))
+    products, events = ((at[at >= 0], labels[at >= 0]) for at, labels in pairs)
+    return Draft(draft.table.take(rows), products, events)
 
 
 def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]]:
@@ -120,7 +136,7 @@ def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]
     quarters: dict[str, dict[str, Member]] = {}
     for member in members:
         period, table = name_parts(FILE_NAME, member)
-        if table in _SCHEMAS:
+        if table in SCHEMAS:
             other = quarters.setdefault(period, {}).setdefault(table, member)
             if other is not member:
                 raise InputError(f"{other} and {member} are different extracts of one file. Keep the newer.")
@@ -135,7 +151,7 @@ def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]
 
 
 def _read_demo(member: Member) -> tuple[pd.DataFrame, list[str]]:
-    demo, notes = raw.read_raw(member, _SCHEMAS["DEMO"])
+    demo, notes = raw.read_raw(member, SCHEMAS["DEMO"])
     demo = raw_columns.with_labels(demo, _PATIENT)
     age = raw_columns.numbers(demo["age"])
     unit = raw_columns.converted(
@@ -143,13 +159,13 @@ def _read_demo(member: Member) -> tuple[pd.DataFrame, list[str]]:
     )
     if lost := int((demo["age"].notna() & np.isnan(age * unit)).sum()):
         notes.append(f"{member.name}: took {counted(lost, 'age')} with no known unit or number as unknown.")
-    received = raw_columns.dates(demo["fda_dt"], _DATE)
+    received = raw_columns.dates(demo["fda_dt"], DATE)
     frame = demo[["id", "case"]].assign(
         version=demo.get("version", _LEGACY),
         received=received,
         age=(age * unit).round(6),
         sex=raw_columns.sexes(demo["sex"]),
-        date=np.fmin(raw_columns.dates(demo["init_fda_dt"], _DATE), received),
+        date=np.fmin(raw_columns.dates(demo["init_fda_dt"], DATE), received),
         country=demo["country"],
     )
     return frame, notes
@@ -172,28 +188,38 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
     return np.unique(np.array(cases, dtype=np.int64))
 
 
-def _latest_versions(versions: pd.DataFrame, deleted: Any) -> Sieve:
-    """Keep one row for each case, and date it by the case's first version."""
+def _latest_versions(versions: pd.DataFrame, deleted: Any) -> tuple[Sieve, pd.DataFrame]:
+    """Keep one row for each case, and date every version by the case's first.
+
+    Also return the spans of the superseded versions that were ever current, indexed by their rows.
+    """
     ids, case = versions["id"].to_numpy(), versions["case"].to_numpy()
     version = versions["version"].to_numpy()
     # A report with no case number is its own case; AERS and FAERS number their reports separately.
     key = np.where(case >= 0, case, -2 * ids - 1 - (version == _LEGACY))
     group = pd.factorize(key)[0]
     rows = np.flatnonzero(np.bincount(group)[group] > 1)
-    received = versions.pop("received").to_numpy().view(np.int64)
+    received = versions["received"].to_numpy().view(np.int64)
     # The sort is stable, so of two equal rows the later quarter's comes last.
     rows = rows[np.lexsort((ids[rows], received[rows], version[rows], group[rows]))]
     last = np.diff(group[rows], append=-1) != 0
     superseded = np.zeros(len(versions), dtype=bool)
     superseded[rows[~last]] = True
-    if len(rows):
-        dates = versions["date"].to_numpy().copy()
-        dates[rows[last]] = np.fmin.reduceat(dates[rows], np.append(0, np.flatnonzero(last)[:-1] + 1))
-        versions["date"] = dates
+    own = versions[["date", "received"]].take(rows)
+    # A version with no date of its own is taken to have come with the case's last dated one.
+    since = own["received"].fillna(own["received"].groupby(group[rows]).transform("max"))
+    versions.loc[rows, "date"] = own["date"].groupby(group[rows]).transform("min")
+    versions.loc[rows, "received"] = since
+    versions["received"] = versions["received"].fillna(versions["date"])
+    # A version is current until any higher one arrives.
+    until = since[::-1].groupby(group[rows][::-1]).cummin()[::-1].shift(-1)
+    latest = rows[last][np.cumsum(last) - last]
+    spans = spans_table(latest, since.to_numpy(), until.to_numpy()).set_axis(rows)
+    withdrawn = np.isin(case, deleted)
     sieve = Sieve(len(versions))
     sieve.drop(superseded, "Superseded by a later version of the case")
-    sieve.drop(np.isin(case, deleted), "Deleted by the FDA")
-    return sieve
+    sieve.drop(withdrawn, "Deleted by the FDA")
+    return sieve, spans[~last & ~withdrawn[rows] & (spans["since"] < spans["until"])]
 
 
 def _read_linked(
@@ -201,10 +227,14 @@ def _read_linked(
     starts: Ints,
     ids: Ints,
     kept: Bools,
+    used: Bools,
     drugs: DrugChoice,
     notes: list[str],
 ) -> dict[str, pd.DataFrame]:
-    """Return the ``row`` and ``label`` of every drug, reaction and outcome of the reports kept."""
+    """Return the ``row`` and ``label`` of every drug, reaction and outcome of the versions ``used``.
+
+    The notes count only those of the latest versions, which are ``kept``.
+    """
     jobs = {
         member: (table, slice(starts[at], starts[at + 1]))
         for at, files in enumerate(quarters)
@@ -214,17 +244,17 @@ def _read_linked(
 
     def read(member: Member) -> _Linked:
         table, span = jobs[member]
-        frame, skipped = raw.read_raw(member, _SCHEMAS[table])
+        frame, skipped = raw.read_raw(member, SCHEMAS[table])
         # An id is looked up in its own quarter only: it may recur, with other rows, in another.
         order = np.lexsort((~kept[span], ids[span]))
         rows = recode(raw_columns.positions_in(ids[span][order], frame["id"].to_numpy()), order + span.start)
         skipped += raw_columns.orphan_note(member, frame["id"].to_numpy()[rows < 0], "DEMO")
-        frame, tally = frame.assign(row=rows)[look_up(kept, rows, False)], None
+        frame, tally = frame.assign(row=rows)[look_up(used, rows, False)], None
         if table == "DRUG":
             if "role_cod" not in frame:
                 skipped.append(f"{member} has no column ROLE_COD, so all its drugs are kept.")
-            frame, tally = drugs.choose(frame)
-        if blank := int(frame["label"].isna().sum()):
+            frame, tally = drugs.choose(frame, kept[frame["row"]])
+        if blank := int(frame["label"].isna()[kept[frame["row"]]].sum()):
             skipped.append(f"{member}: skipped {counted(blank, 'row')} with a blank name or code.")
         return _Linked(table, frame[["row", "label"]].dropna(), skipped, tally)
 
@@ -232,7 +262,7 @@ def _read_linked(
     notes += [note for file in files for note in file.notes]
     notes += drugs.notes([file.tally for file in files if file.tally])
     return {
-        table: raw_columns.stack(file.pairs for file in files if file.table == table)
+        table: stack(file.pairs for file in files if file.table == table)
         for table in {file.table for file in files}
     }
 
@@ -250,9 +280,9 @@ def _report_table(
         serious[outcomes["row"]] = True
         died[outcomes["row"][raw_columns.is_any(outcomes["label"], "DE")]] = True
     columns = {
-        "report_id": text.where(~clash, "ISR" + text) if clash.any() else text,
+        "report_id": text.where(~clash, LEGACY_PREFIX + text) if clash.any() else text,
         "case_id": pd.arrays.IntegerArray(case, case < 0),
-        "age": plausible_ages(np.where(kept, versions["age"], np.nan), notes),
+        "age": plausible_ages(versions["age"].to_numpy(), notes, kept),
         **{name: versions[name].array for name in ("sex", "date", "country")},
         "serious": pd.array(serious, dtype="boolean"),
         "died": pd.array(died, dtype="boolean"),

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Bools
 from aestan.data.cohort.strata import as_names
 from aestan.data.readers import raw_columns
 from aestan.data.readers.names import NameMap, map_note, read_name_map
@@ -46,11 +47,12 @@ class DrugChoice:
         names = None if name_map is None else read_name_map(name_map)
         return cls(None if "ALL" in asked else asked, ingredients, names)
 
-    def choose(self, drugs: pd.DataFrame) -> tuple[pd.DataFrame, DrugTally]:
-        """Return the rows in the chosen roles, each with its product as ``label``."""
-        chosen = drugs
+    def choose(self, drugs: pd.DataFrame, counting: Bools) -> tuple[pd.DataFrame, DrugTally]:
+        """Return the rows in the chosen roles, each with its product as ``label``, and a tally of some rows."""
+        in_role = np.ones(len(drugs), dtype=bool)
         if self.roles is not None and "role_cod" in drugs:
-            chosen = drugs[raw_columns.is_any(drugs["role_cod"], *self.roles)]
+            in_role = raw_columns.is_any(drugs["role_cod"], *self.roles)
+        chosen = drugs[in_role]
         chosen = raw_columns.with_labels(chosen, DRUG_COLUMNS)
         reported, ingredient = chosen["drugname"].array, chosen["prod_ai"].array
         labels = reported.categories.append(ingredient.categories)
@@ -65,7 +67,8 @@ class DrugChoice:
         codes = np.where(by_ingredient, ingredient_codes, reported.codes)
         mapping, products = pd.factorize(labels)
         label = pd.Categorical.from_codes(recode(codes, mapping), products, validate=False)
-        tally = DrugTally(len(drugs) - len(chosen), int(ingredient.isna().sum()), "prod_ai" in drugs, mapped)
+        left_out, unnamed = int(counting[~in_role].sum()), int(ingredient.isna()[counting[in_role]].sum())
+        tally = DrugTally(left_out, unnamed, "prod_ai" in drugs, mapped)
         return chosen.assign(label=label.remove_unused_categories()), tally
 
     def notes(self, tallies: list[DrugTally]) -> list[str]:

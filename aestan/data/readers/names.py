@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from aestan.data.reports import links
-from aestan.data.reports.details import product_details
+from aestan.data.reports.report_set import renamed
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, read_table
 from aestan.data.tables.text import counted, fold
@@ -40,16 +38,5 @@ def map_note(names: "pd.Series[str]", seen: pd.Index) -> str:
 def rename_products(reports: Reports, source: NameMap) -> Reports:
     """Return the reports with products renamed. Those not in the map keep their names."""
     names = read_name_map(source)
-    mapped = names.reindex(fold(reports.products)).to_numpy()
-    labels = np.where(pd.isna(mapped), reports.products, mapped)
-    rows = links.entry_rows(reports.product_matrix)
-    matrix, products, codes = links.linked(
-        (rows, reports.product_matrix.indices), labels, len(reports), verbatim=True
-    )
-    return replace(
-        reports,
-        products=products,
-        product_matrix=matrix,
-        details=product_details(reports.details, matrix, (rows, codes)),
-        notes=(*reports.notes, map_note(names, reports.products)),
-    )
+    changed = reports.in_every_version(lambda version: renamed(version, names))
+    return replace(changed, notes=(*reports.notes, map_note(names, reports.products)))

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -14,10 +14,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aestan.arrays import Ints
 from aestan.data.inputs import record_read
 from aestan.data.readers.archives import Member
-from aestan.data.tables.delimited import Layout, Rows, parse
-from aestan.data.tables.text import counted, listed, look_up, text_index
+from aestan.data.tables.delimited import Layout, Rows, parse, parse_some
+from aestan.data.tables.text import clean, counted, listed, look_up, text_index
 from aestan.errors import InputError
 from aestan.progress import progress
 
@@ -59,6 +60,7 @@ class Schema:
     may_be_blank: tuple[str, ...] = ()
     one_vocabulary: bool = False
     errors: str = "replace"
+    prose_encoding: str = "utf-8"
 
 
 class TextStream:
@@ -122,6 +124,25 @@ def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     frame = pd.DataFrame(keys | labels, copy=False)
     bad, notes = _skipped_lines(member, frame, rows, layout, schema)
     return (frame[~bad] if bad.any() else frame), notes
+
+
+def read_some(member: Member, schema: Schema, names: Sequence[str], ids: Ints) -> pd.DataFrame:
+    """Return the text of some columns for some ids, indexed by id. A column that the file lacks is blank."""
+    stream = TextStream(member, replace(schema, encoding=schema.prose_encoding, errors="replace"))
+    columns = {"id": _positions(member, stream.header, schema)["id"]}
+    columns |= {name: stream.header.index(name) for name in names if name in stream.header}
+    layout = _layout(stream.head, stream.header, schema)
+    try:
+        table = parse_some(
+            stream if stream.head else None,
+            layout,
+            columns,
+            lambda rows: np.isin(_whole_numbers(rows["id"]), ids),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
+    cells = {name: text_index(clean(table[name])).array for name in names if name in columns}
+    return pd.DataFrame(cells, index=_whole_numbers(table["id"])).reindex(columns=list(names)).astype("str")
 
 
 def _open_quote(member: Member, line: int) -> InputError:

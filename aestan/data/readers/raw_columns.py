@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 
 from aestan.data.tables.text import counted, listed, look_up, text_index
 from aestan.data.tables.values import NO_DATE, SEXES, dates_as
@@ -21,18 +20,6 @@ def with_labels(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         return frame
     blank = pd.Categorical.from_codes(np.full(len(frame), -1, np.int8), pd.Index([], dtype="str"))
     return frame.assign(**{name: blank for name in names if name not in frame})
-
-
-def stack(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Join tables that have the same columns end to end, keeping categories as categories."""
-    frames = list(frames)
-    columns = {
-        name: union_categoricals([frame[name] for frame in frames])
-        if column.dtype == "category"
-        else pd.concat([frame[name] for frame in frames], ignore_index=True)
-        for name, column in frames[0].items()
-    }
-    return pd.DataFrame(columns, copy=False)
 
 
 def converted(column: Any, convert: Callable[[pd.Index], Any], blank: Any) -> Any:

@@ -13,7 +13,8 @@ from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.strata import first_rows
 from aestan.data.export import read_snapshot
 from aestan.data.readers.ages import plausible_ages
-from aestan.data.readers.assembly import COMPLETE, assemble
+from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
+from aestan.data.readers.follow_ups import Stages
 from aestan.data.readers.lists import refuse_lists
 from aestan.data.readers.tidy_rows import ALIASES, TypedRows, read_rows
 from aestan.data.reports import links
@@ -91,19 +92,35 @@ def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
     notes += _shared_ids_note(np.split(row_report, starts[1:-1]), len(table))
     product_rows, products = _pairs([[part.products] for part in parts], starts)
     event_rows, events = _pairs([part.events for part in parts], starts)
-    reports = assemble(
-        table,
-        (row_report[product_rows], products),
-        (row_report[event_rows], events),
-        Sieve(len(table)),
-        notes,
-        details=frame[[name for name in DETAILS if name in frame]].take(product_rows),
-        needs=() if keep_incomplete else ("product",) if any(part.wide for part in parts) else COMPLETE,
-    )
+    details = frame[[name for name in DETAILS if name in frame]].take(product_rows)
+    draft = Draft(table, (row_report[product_rows], products), (row_report[event_rows], events), details)
+    needs = () if keep_incomplete else ("product",) if any(part.wide for part in parts) else COMPLETE
+    past = _past(frame, row_report, draft, product_rows, event_rows) if "date" in table else None
+    reports = assemble(draft, Sieve(len(table)), notes, needs, past)
     if not all(part.split for part in parts):
         refuse_lists(reports.product_matrix, reports.products, "product")
         refuse_lists(reports.event_matrix, reports.events, "event")
     return reports
+
+
+def _past(
+    frame: pd.DataFrame, row_report: Ints, draft: Draft, product_rows: Ints, event_rows: Ints
+) -> Past | None:
+    """Take a report's later rows as follow-ups, which count from their own dates."""
+    stages = Stages.of(row_report, frame["date"].to_numpy())
+    if stages is None:
+        return None
+    rows, stage = stages.holding(row_report, stages.received)
+    first = np.unique(stage, return_index=True)[1]
+    table = draft.table[["report_id"]].take(stages.spans["case"].to_numpy()).reset_index(drop=True)
+    for name in draft.table.columns.drop("report_id"):
+        table[name] = _per_report(frame[name].take(rows).reset_index(drop=True), stage, first)[0]
+    if "age" in table:
+        table["age"] = plausible_ages(table["age"].to_numpy(), [])
+    products, events = (
+        stages.holding(row_report[at], stages.received[at]) for at in (product_rows, event_rows)
+    )
+    return stages.past(draft, table, products, events)
 
 
 def _pairs(by_table: list[list[links.Pairs]], starts: Ints) -> links.Pairs:

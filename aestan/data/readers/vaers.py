@@ -11,9 +11,11 @@ from aestan.data.cohort.attrition import Sieve
 from aestan.data.readers import raw, raw_columns
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, assemble
+from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
+from aestan.data.readers.follow_ups import Stages
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
+from aestan.data.tables.frames import stack
 from aestan.data.tables.text import counted, listed
 from aestan.errors import InputError
 
@@ -30,7 +32,7 @@ _VACCINE = {
     "dose": ("vax_dose_series",),
 }
 _table = partial(raw.Schema, _KEYS, separator=",", quoted=True, encoding="cp1252")
-_SCHEMAS = {
+SCHEMAS = {
     # Only the narratives hold more than ASCII. They are not kept, and passing over their accents
     # is far faster than decoding them.
     "DATA": _table(
@@ -38,6 +40,7 @@ _SCHEMAS = {
         optional=("version", *_PATIENT),
         encoding="utf-8",
         errors="ignore",
+        prose_encoding="cp1252",
     ),
     "VAX": _table(_VACCINE, optional=("version", *DETAILS)),
     "SYMPTOMS": _table(
@@ -46,7 +49,7 @@ _SCHEMAS = {
 }
 _PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
 _MOST_BAD_DATES = 0.05
-_DATE = "%m/%d/%Y"
+DATE = "%m/%d/%Y"
 
 
 def read_vaers(
@@ -76,18 +79,20 @@ def read_vaers(
         ``serious``, ``died``, ``state`` and ``foreign``.
     """
     notes: list[str] = []
-    members = find_members(paths, FILE_NAME, "VAERS file, such as 2021VAERSDATA.csv", notes)
-    members, mixed = _whole_sets(members, notes)
+    members, mixed = vaers_members(paths, notes)
     tables: dict[str, list[pd.DataFrame]] = {}
     for member, (frame, skipped) in zip(members, raw.read_all(members, _read_member), strict=True):
         tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(frame)
         notes += skipped
-    vaccines, terms = raw_columns.stack(tables.pop("VAX")), raw_columns.stack(tables.pop("SYMPTOMS"))
+    vaccines, terms = stack(tables.pop("VAX")), stack(tables.pop("SYMPTOMS"))
     if "DATA" in tables:
-        versions = raw_columns.stack(tables.pop("DATA"))
+        versions = stack(tables.pop("DATA"))
     else:
-        versions = raw_columns.stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
+        versions = stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
     primary_only = primary_only or mixed
+    if "age" in versions:
+        versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
+    versions = versions.take(np.lexsort((versions["version"], versions["id"])))
     ids, table, sieve = _cases(versions, primary_only, notes)
     pairs = []
     for name, frame, column in (("VAX", vaccines, "product"), ("SYMPTOMS", terms, "event")):
@@ -96,17 +101,18 @@ def read_vaers(
         if primary_only:
             rows[frame["version"].to_numpy() != 1] = -1
         pairs.append((rows, frame[column].array))
-    details, needs = vaccines[[*DETAILS, "version"]], () if keep_incomplete else COMPLETE
-    reports = assemble(table, pairs[0], pairs[1], sieve, notes, details=details, needs=needs)
+    draft = Draft(table, pairs[0], pairs[1], vaccines[[*DETAILS, "version"]])
+    past = None if primary_only or "date" not in versions else _past(versions, ids, draft, vaccines, terms)
+    reports = assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
     return reports.by_manufacturer() if by_manufacturer else reports
 
 
-def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], bool]:
+def vaers_members(paths: Paths, notes: list[str]) -> tuple[list[Member], bool]:
     """Check that each year has its files. Return those to read, and whether layouts are mixed."""
     sets: dict[tuple[str, bool], dict[str, Member]] = {}
-    for member in members:
+    for member in find_members(paths, FILE_NAME, "VAERS file, such as 2021VAERSDATA.csv", notes):
         period, table = name_parts(FILE_NAME, member)
-        header = raw.TextStream(member, _SCHEMAS[table]).header
+        header = raw.TextStream(member, SCHEMAS[table]).header
         if "vaers_id" not in header:
             raise InputError(
                 f"{member} is named like a VAERS download, but has no column VAERS_ID in its first line. "
@@ -117,7 +123,7 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
             raise InputError(f"{other} and {member} are different extracts of one file. Keep the newer.")
     has_data = any("DATA" in files for files in sets.values())
     for (period, _), files in sets.items():
-        if missing := [name for name in _SCHEMAS if name not in files and (has_data or name != "DATA")]:
+        if missing := [name for name in SCHEMAS if name not in files and (has_data or name != "DATA")]:
             names = listed(f"{period}VAERS{name}.csv" for name in missing)
             raise InputError(f"{names} must come with {next(iter(files.values()))}, from the same extract.")
     if not has_data:
@@ -132,9 +138,9 @@ def _whole_sets(members: list[Member], notes: list[str]) -> tuple[list[Member], 
 
 def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
     period, table = name_parts(FILE_NAME, member)
-    frame, notes = raw.read_raw(member, _SCHEMAS[table])
+    frame, notes = raw.read_raw(member, SCHEMAS[table])
     given = frame.columns
-    frame = raw_columns.with_labels(frame, _SCHEMAS[table].labels)
+    frame = raw_columns.with_labels(frame, SCHEMAS[table].labels)
     frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
     if table == "DATA":
         patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
@@ -160,8 +166,8 @@ def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
         .assign(
             age=np.where(np.isnan(stated), calculated, stated),
             sex=raw_columns.sexes(data["sex"]),
-            date=raw_columns.dates(data["recvdate"], _DATE),
-            vaccination_date=raw_columns.dates(data["vax_date"], _DATE),
+            date=raw_columns.dates(data["recvdate"], DATE),
+            vaccination_date=raw_columns.dates(data["vax_date"], DATE),
             onset_days=raw_columns.numbers(data["numdays"]),
             serious=np.any([raw_columns.is_any(data[name], "Y") for name in _SERIOUS], axis=0),
             died=raw_columns.is_any(data["died"], "Y"),
@@ -202,8 +208,7 @@ def _long_terms(symptoms: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tuple[Any, pd.DataFrame, Sieve]:
-    """Return the sorted ids, one row for each case, and the cases to keep."""
-    versions = versions.take(np.lexsort((versions["version"], versions["id"])))
+    """Return the ids, one row for each case, and the cases to keep, given versions sorted by id and order."""
     ids, order = versions["id"].to_numpy(), versions["version"].to_numpy()
     later = np.diff(ids, prepend=-1) == 0
     repeated = later & (np.diff(order, prepend=-1) == 0)
@@ -221,11 +226,34 @@ def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tupl
     extra = np.flatnonzero(later & (order == 1) if primary_only else later)
     case = (np.cumsum(~later) - 1)[extra]
     table = pd.DataFrame({"report_id": raw_columns.id_text(ids[first])})
-    if "age" in versions:
-        versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
     for name in versions.columns.drop(list(_KEYS)):
         table[name] = _pooled(versions[name], first, extra, case)
     return ids[first], table, sieve
+
+
+def _past(
+    versions: pd.DataFrame, ids: Any, draft: Draft, vaccines: pd.DataFrame, terms: pd.DataFrame
+) -> Past | None:
+    """Pool each case again for each day before its last follow-up, from the versions received by then."""
+    case, order = raw_columns.positions_in(ids, versions["id"].to_numpy()), versions["version"].to_numpy()
+    stages = Stages.of(case, versions["date"].to_numpy())
+    if stages is None:
+        return None
+    rows, stage = stages.holding(case, stages.received)
+    by_stage = np.lexsort((rows, stage))
+    table = _cases(versions.take(rows[by_stage]).assign(id=stage[by_stage]), False, [])[1]
+    table["report_id"] = draft.table["report_id"].array.take(stages.spans["case"].to_numpy())
+    followed = np.flatnonzero(stages.has_earlier(case))
+    days = pd.Series(stages.received[followed], pd.MultiIndex.from_arrays([case[followed], order[followed]]))
+    days = days[~days.index.duplicated()]
+
+    def known(frame: pd.DataFrame, cases: Any) -> tuple[Any, Any]:
+        own = np.flatnonzero(stages.has_earlier(cases))
+        received = days.reindex(pd.MultiIndex.from_arrays([cases[own], frame["version"].to_numpy()[own]]))
+        at, stage = stages.holding(cases[own], received.to_numpy())
+        return own[at], stage
+
+    return stages.past(draft, table, known(vaccines, draft.products[0]), known(terms, draft.events[0]))
 
 
 def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:

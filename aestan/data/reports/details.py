@@ -1,15 +1,12 @@
 """What a report says of each of its products: manufacturer, name and dose."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aestan.data.reports import links
 from aestan.data.tables.text import fold, look_up
-
-if TYPE_CHECKING:
-    from aestan.data.reports.reports import Reports
 
 DETAILS = ("manufacturer", "product_name", "dose")
 UNKNOWN_MANUFACTURER = "UNKNOWN MANUFACTURER"
@@ -41,19 +38,18 @@ def product_details(details: pd.DataFrame | None, matrix: Any, pairs: links.Pair
     return pd.DataFrame(columns)
 
 
-def manufacturer_pairs(reports: "Reports") -> tuple[Any, Any, list[str]]:
+def manufacturer_pairs(manufacturers: Any, matrix: Any, products: pd.Index) -> tuple[Any, Any, list[str]]:
     """Return entries of the product matrix, a ``TYPE/MANUFACTURER`` code for each, and the labels.
 
     An entry with several manufacturers appears once for each.
     """
-    given = pd.Categorical(reports.details["manufacturer"])
+    given = pd.Categorical(manufacturers)
     split = pd.Series([*given.categories, UNKNOWN_MANUFACTURER]).str.split(links.JOINER, regex=False)
     parts = split.explode()
     part_codes, makers = pd.factorize(parts)
     by_value = links.incidence(parts.index, part_codes, (len(split), len(makers)))
     by_entry = by_value[np.where(given.codes < 0, len(split) - 1, given.codes.astype(int))]
     entries = links.entry_rows(by_entry)
-    products = reports.product_matrix.indices[entries].astype(np.int64)
-    codes, found = pd.factorize(products * len(makers) + by_entry.indices)
-    labels = reports.products[found // len(makers)] + "/" + makers[found % len(makers)]
+    codes, found = pd.factorize(matrix.indices[entries].astype(np.int64) * len(makers) + by_entry.indices)
+    labels = products[found // len(makers)] + "/" + makers[found % len(makers)]
     return entries, codes, list(labels)

@@ -43,12 +43,16 @@ def entry_rows(matrix: Any) -> Ints:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_sizes(matrix))
 
 
+def numbered(matrix: Any) -> Any:
+    """Return the matrix with each entry holding its own position."""
+    return csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+
+
 def entry_positions(matrix: Any, rows: Any, codes: Any) -> Ints:
     """Return where each of the given entries is stored. All must exist."""
     if not len(rows):
         return np.zeros(0, dtype=np.int32)
-    numbered = csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    return np.asarray(numbered[rows, codes])
+    return np.asarray(numbered(matrix)[rows, codes])
 
 
 def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tuple[Any, pd.Index, Ints]:

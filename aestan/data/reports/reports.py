@@ -1,29 +1,34 @@
 """Spontaneous reports: one row a report, linked to its products and events."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from aestan.arrays import Ints
+from aestan.arrays import Bools, Ints
 from aestan.data.cohort.adjustment import Adjustment
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.cohort import Cohort
 from aestan.data.cohort.strata import as_names
 from aestan.data.reports import links
-from aestan.data.reports.details import manufacturer_pairs, product_details
-from aestan.data.reports.selection import Day, Selection, select_cohort
-from aestan.data.table import Source, Table
-from aestan.data.tables.text import counted, listed
-from aestan.data.terms import match_terms, read_groups, term_positions
-from aestan.errors import InputError, suggest
+from aestan.data.reports.definitions import CaseDefinition, Pools, pooled, pooling_notes, read_definitions
+from aestan.data.reports.details import product_details
+from aestan.data.reports.filters import Day, Filters, Names, Where, marks, sift
+from aestan.data.reports.history import History, rewind
+from aestan.data.reports.report_set import ReportSet, split_by_manufacturer, stacked, taken, without_events
+from aestan.data.reports.selection import Selection, select_cohort
+from aestan.data.table import Table
+from aestan.data.terms import match_terms, not_found_notes
+from aestan.errors import InputError
 from aestan.validate import names
+from aestan.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reports:
+class Reports(ReportSet):
     """Distinct reports, with the products and events that each names.
 
     Attributes
@@ -32,7 +37,7 @@ class Reports:
         Row i is report i: ``report_id`` and, where known, ``age`` (years), ``sex`` (F, M or U),
         ``date``, ``onset_days``, ``serious``, ``died`` and any other columns.
     products, events : pandas.Index
-        Sorted labels.
+        Sorted labels. `filter` and `as_of` keep them all, so then some may have no report.
     product_matrix, event_matrix : scipy.sparse.csr_array
         Reports by labels, with a one where the report names the label.
     notes : tuple of str
@@ -42,19 +47,17 @@ class Reports:
     details : pandas.DataFrame
         ``manufacturer``, ``product_name`` and ``dose``, where known, for each entry of
         ``product_matrix`` in the order stored.
+    filters : Filters
+        Every limit that `filter` and `as_of` have set.
+    definitions : mapping
+        The `CaseDefinition` of each event that `pool_events` made.
+    history : History or None
+        The earlier versions of the reports, for `as_of`.
     """
 
-    table: pd.DataFrame
-    products: pd.Index
-    events: pd.Index
-    product_matrix: Any
-    event_matrix: Any
-    notes: tuple[str, ...] = ()
-    attrition: pd.DataFrame = field(default_factory=pd.DataFrame)
-    details: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-    def __len__(self) -> int:
-        return len(self.table)
+    filters: Filters = field(default_factory=Filters)
+    definitions: Mapping[str, CaseDefinition] = field(default_factory=dict)
+    history: History | None = None
 
     def __repr__(self) -> str:
         sizes = {"report": len(self), "product": len(self.products), "event": len(self.events)}
@@ -107,6 +110,98 @@ class Reports:
             product_details(details, product_matrix, (product_pairs[0], codes)),
         )
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The filters and the definitions, as a fit records them."""
+        definitions = {name: asdict(definition) for name, definition in self.definitions.items()}
+        return self.filters.settings() | {"definitions": definitions}
+
+    def as_of(self, date: Day) -> Self:
+        """Return only what was known at the end of a day, written YYYY-MM-DD.
+
+        A VAERS follow-up counts from its own date, and a FAERS case is in the version then current.
+        ``products`` and ``events`` are the same for every date.
+        """
+        limit = Filters.of(end=date)
+        if limit.end is None:
+            raise InputError("as_of needs a date, written YYYY-MM-DD.")
+        filters = self.filters.tightened(limit)
+        if self.history is None:
+            sieve = Sieve(len(self), self.attrition)
+            for marked, reason in limit.steps(Table(self.table, "The table of reports")):
+                sieve.drop(marked, reason)
+            return replace(taken(self, np.flatnonzero(sieve.kept)), attrition=sieve.table(), filters=filters)
+        known, history = rewind(self, self.history, self._every_version, limit)
+        return replace(self, **vars(known), filters=filters, history=history)
+
+    @cached_property
+    def _every_version(self) -> ReportSet:
+        assert self.history is not None
+        return stacked(self, self.history.earlier)
+
+    def filter(
+        self,
+        where: Where | None = None,
+        *,
+        products: Names = None,
+        without_products: Names = None,
+        min_age: float | None = None,
+        max_age: float | None = None,
+        sex: Names = None,
+        start: Day | None = None,
+        end: Day | None = None,
+        serious: bool | None = None,
+        foreign: bool | None = None,
+    ) -> Self:
+        """Return the reports that meet every limit. The others are counted in ``attrition``.
+
+        Parameters
+        ----------
+        where : mapping, callable or array of bool, optional
+            The values to keep in some columns, as ``{"state": ["CA", "OR"]}``; a function that marks
+            the rows to keep in ``table``; or those marks themselves.
+        products, without_products : str or list of str, optional
+            Keep the reports that name any of the first, and none of the second.
+        min_age, max_age, sex, start, end, serious, foreign
+            As in `cohort`.
+        """
+        limits = Filters.of(
+            where, products, without_products, min_age, max_age, sex, start, end, serious, foreign
+        )
+        reports = self
+        if where is not None and not (callable(where) or isinstance(where, Mapping)):
+            # Marks are for the rows as they are now. Every other limit judges each version by itself.
+            kept, where = marks(where, len(self)), None
+            earlier = None if self.history is None else self.history.of_cases(kept)
+            reports = self._sifted(Filters(), kept, earlier)
+        return (reports.as_of(limits.end) if limits.end else reports)._sifted(limits, where, where)
+
+    def _sifted(self, limits: Filters, where: Where | None, where_earlier: Where | None) -> Self:
+        sieve, notes = sift(self, limits, where)
+        history = self.history and self.history.keeping(
+            sieve.kept, sift(self.history.earlier, limits, where_earlier, strict=False)[0].kept
+        )
+        return replace(
+            self if sieve.kept.all() else taken(self, np.flatnonzero(sieve.kept)),
+            notes=(*self.notes, *notes),
+            attrition=sieve.table(),
+            filters=self.filters.tightened(limits),
+            history=history,
+        )
+
+    def without(self, marked: Bools, reason: str) -> Self:
+        """Return the reports without the marked ones, at any date, counted in ``attrition`` under a reason."""
+        sieve = Sieve(len(self), self.attrition)
+        sieve.drop(marked, reason)
+        history = self.history and self.history.keeping(sieve.kept, ~self.history.of_cases(~sieve.kept))
+        return replace(taken(self, np.flatnonzero(sieve.kept)), attrition=sieve.table(), history=history)
+
+    def in_every_version(self, change: Callable[[Any], Any]) -> Self:
+        """Return the reports after a change of labels that their earlier versions undergo too."""
+        history = self.history and replace(self.history, earlier=change(self.history.earlier))
+        changed: Self = change(self)
+        return replace(changed, history=history)
+
     def cohort(
         self,
         target: str | Iterable[str],
@@ -119,6 +214,8 @@ class Reports:
         end: Day | None = None,
         target_start: Day | None = None,
         serious: bool | None = None,
+        foreign: bool | None = None,
+        without_products: Names = None,
         adjust: str | Iterable[str] | None = None,
         continuous: str | Iterable[str] | None = (),
         age_bands: Sequence[float] | None = None,
@@ -138,11 +235,13 @@ class Reports:
         sex : str or list of str, optional
             Those of F, M and U to keep.
         start, end : date or str, optional
-            Inclusive limits on ``date``, as YYYY-MM-DD.
+            Inclusive limits on ``date``, as YYYY-MM-DD. Only what was known by ``end`` counts: see `as_of`.
         target_start : date or str, optional
             Drop target reports whose ``date`` or ``vaccination_date`` is earlier.
-        serious : bool, optional
-            Keep only serious reports, or only the others.
+        serious, foreign : bool, optional
+            Keep only serious reports, or those from abroad; or only the others.
+        without_products : str or list of str, optional
+            Drop the comparator's reports that name any of these. The target's stay.
         adjust : list of str
             Columns to stratify by: by default age, sex, year and ``foreign``, where the reports have them.
             Age is banded, and unknown values form a level. ``"none"`` gives the crude analysis.
@@ -162,16 +261,12 @@ class Reports:
         -------
         Cohort
         """
+        limits = Filters.of(None, None, without_products, min_age, max_age, sex, start, end, serious, foreign)
         selection = Selection(
             target=as_names(target),
             comparator=as_names(comparator),
-            min_age=min_age,
-            max_age=max_age,
-            sex=as_names(sex),
-            start=start,
-            end=end,
+            filters=limits,
             target_start=target_start,
-            serious=serious,
             adjust=adjust,
             continuous=list(names(continuous)) if isinstance(continuous, str) else as_names(continuous),
             age_bands=age_bands,
@@ -179,7 +274,9 @@ class Reports:
             min_reports=min_reports,
             paper=paper,
         )
-        return select_cohort(self, selection)
+        recorded = self.settings | self.filters.tightened(replace(limits, without_products=())).settings()
+        recorded["not_compared"] = list(limits.without_products)
+        return select_cohort(self.as_of(limits.end) if limits.end else self, selection, recorded)
 
     def strata(
         self, adjust: str | Iterable[str] | None = None, age_bands: Sequence[float] | None = None
@@ -196,66 +293,38 @@ class Reports:
         terms : str or list of str
             Events, in any letter case. Those that no report has are listed in ``notes``.
         """
+        terms = as_names(terms)
         found, missing = match_terms(terms, self.events)
-        kept = np.flatnonzero(~self.events.isin(found))
-        if not len(kept):
+        if len(found) == len(self.events):
             raise InputError("Excluding those terms leaves no event.")
-        notes = self._not_found(missing, "to exclude")
+        notes = not_found_notes(missing, self.events, "to exclude")
         if found:
             reports = np.count_nonzero(self.event_matrix @ self.events.isin(found))
             notes.append(f"Excluded {listed(found)} from {counted(int(reports), 'report')}.")
-        return replace(
-            self,
-            events=self.events[kept],
-            event_matrix=links.ones(self.event_matrix[:, kept]),
-            notes=(*self.notes, *notes),
-        )
+        changed = self.in_every_version(lambda version: without_events(version, terms))
+        return replace(changed, notes=(*self.notes, *notes))
 
-    def pool_events(self, groups: Source | Mapping[str, str | Iterable[str]]) -> Self:
-        """Return the reports with each group's terms replaced by one event, counted once a report.
+    def pool_events(self, groups: Pools) -> Self:
+        """Return the reports with one new event for each group, counted once a report.
+
+        A plain list of terms replaces them. A case definition stands beside its own terms.
 
         Parameters
         ----------
         groups : mapping, path or pandas.DataFrame
-            The terms of each new event, or a table of ``event`` and ``group``.
+            The terms or the `CaseDefinition` of each new event; or a table of ``event``, ``group`` and,
+            for a case definition, ``part``: 1, 2 and so on for each set of terms needed, or ``not``.
         """
-        if isinstance(groups, Mapping):
-            groups = {name: as_names(terms) for name, terms in groups.items()}
-        pairs = read_groups(groups)
-        members = np.array(term_positions(pairs["event"], self.events))
-        found = pairs[members >= 0]
-        if found.empty:
-            raise InputError(f"No term to pool is in the reports: {listed(pairs['event'])}.")
-        others = np.setdiff1d(np.arange(len(self.events)), members)
-        labels = [*found["group"], *self.events[others]]
-        old = np.append(members[members >= 0], others)
-        relabel, events, _ = links.linked((old, np.arange(len(old))), labels, len(self.events))
-        notes = [
-            *pairs.attrs["notes"],
-            *self._not_found(as_names(pairs["event"][members < 0]), "to pool"),
-            f"Pooled {counted(found['event'].nunique(), 'term')} into {listed(found['group'].unique())}.",
-        ]
-        matrix = links.ones(self.event_matrix @ relabel)
-        return replace(self, events=events, event_matrix=matrix, notes=(*self.notes, *notes))
-
-    def _not_found(self, terms: list[str], purpose: str) -> list[str]:
-        if not terms:
-            return []
-        return [
-            f"No report has {counted(len(terms), 'term')} {purpose}: {listed(terms)}."
-            + suggest(terms[0], list(self.events))
-        ]
+        definitions, notes = read_definitions(groups)
+        notes += pooling_notes(self, definitions)
+        changed = self.in_every_version(lambda version: pooled(version, definitions))
+        return replace(changed, notes=(*self.notes, *notes), definitions={**self.definitions, **definitions})
 
     def by_manufacturer(self) -> Self:
         """Return the reports with products split by manufacturer, as ``COVID19/MODERNA``."""
         if "manufacturer" not in self.details:
             raise InputError("These reports have no column 'manufacturer'.")
-        entries, codes, labels = manufacturer_pairs(self)
-        rows = links.entry_rows(self.product_matrix)[entries]
-        matrix, products, codes = links.linked((rows, codes), labels, len(self), verbatim=True)
-        rest = self.details.drop(columns="manufacturer").iloc[entries]
-        details = product_details(rest, matrix, (rows, codes))
-        return replace(self, products=products, product_matrix=matrix, details=details)
+        return self.in_every_version(split_by_manufacturer)
 
     def events_per_report(self) -> pd.DataFrame:
         """Return ``table`` with ``product`` and ``aec``, the number of distinct events.
@@ -264,17 +333,3 @@ class Reports:
         """
         product = pd.Series(links.joined_rows(self.product_matrix, self.products))
         return self.table.assign(product=product, aec=links.row_sizes(self.event_matrix).astype(int))
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return the tidy table: a row for each report, product and event."""
-        owners = links.entry_rows(self.product_matrix)
-        by_entry = self.event_matrix[owners]
-        entries, events = links.entry_rows(by_entry), by_entry.indices
-        frame = self.table.take(owners[entries]).reset_index(drop=True)
-        frame = frame[["report_id", *frame.columns.drop("report_id")]]
-        products = self.product_matrix.indices[entries]
-        frame.insert(1, "product", pd.Categorical.from_codes(products, self.products))
-        frame.insert(2, "event", pd.Categorical.from_codes(events, self.events))
-        for name in self.details.columns:
-            frame[name] = self.details[name].array.take(entries)
-        return frame

@@ -1,7 +1,7 @@
 """Parsing delimited text with Arrow, while accounting for every line."""
 
 import csv
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,7 +71,7 @@ def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
         ragged[row.number + layout.first_line - 1] = row.text
         return "skip"
 
-    table = _read(stream, layout, columns, keep_aside)
+    table = arrow_csv.read_csv(stream, *_options(layout, columns, keep_aside)).rename_columns(list(columns))
     lines = np.arange(len(table) + len(ragged), dtype=np.int64) + layout.first_line
     if not ragged:
         return Rows(table, lines, {})
@@ -92,6 +92,24 @@ def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
     return Rows(table, lines, misfits)
 
 
+def parse_some(stream: Any, layout: Layout, columns: Mapping[str, int], wanted: Callable[[Any], Any]) -> Any:
+    """Return the rows that ``wanted`` marks in a table, holding no more than a block of the others at once."""
+    schema = pa.schema(dict.fromkeys(columns, pa.string()))
+    ragged: dict[int, str] = {}
+
+    def keep_aside(row: Any) -> str:
+        ragged[row.number] = row.text
+        return "skip"
+
+    blocks = () if stream is None else arrow_csv.open_csv(stream, *_options(layout, columns, keep_aside))
+    kept = [
+        rows.filter(wanted(rows)) for rows in (pa.table(block.columns, schema=schema) for block in blocks)
+    ]
+    mended = [fields + [""] * layout.width for _, fields in _split_all(ragged, layout) if layout.fits(fields)]
+    rest = pa.table({name: [row[at] for row in mended] for name, at in columns.items()}, schema=schema)
+    return pa.concat_tables([*kept, rest.filter(wanted(rest))])
+
+
 def _split_all(ragged: dict[int, str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
     for line, text in ragged.items():
         try:
@@ -100,10 +118,9 @@ def _split_all(ragged: dict[int, str], layout: Layout) -> Iterator[tuple[int, li
             yield line, [text]
 
 
-def _read(stream: Any, layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:
+def _options(layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:
     wanted = [str(position) for position in columns.values()]
-    table = arrow_csv.read_csv(
-        stream,
+    return (
         # Arrow numbers the ragged rows only when it reads with one thread.
         arrow_csv.ReadOptions(
             column_names=[str(position) for position in range(layout.width)],
@@ -119,4 +136,3 @@ def _read(stream: Any, layout: Layout, columns: Mapping[str, int], on_ragged: An
         ),
         arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
     )
-    return table.rename_columns(list(columns))

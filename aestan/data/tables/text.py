@@ -83,6 +83,11 @@ def distinct(column: Any) -> tuple[Ints, pd.Index]:
     return codes, pd.Index(values).astype("str")
 
 
+def spelling_keys(values: Any, verbatim: bool = False) -> pd.Index:
+    """Return the key under which `merge_spellings` joins values."""
+    return fold(values, verbatim) if verbatim else fold(values).str.removesuffix(".")
+
+
 def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
     """Join values that differ only in case, spacing or a last full stop, under their commonest spelling.
 
@@ -91,8 +96,7 @@ def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "p
     uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
     if not pc.all(pc.string_is_ascii(arrow_text(values)), min_count=0).as_py():
         values = values.str.normalize("NFC").str.replace("\xa0", " ")
-    keys = fold(values, verbatim) if verbatim else fold(values).str.removesuffix(".")
-    spellings = pd.DataFrame({"value": values, "key": keys, "uses": uses})
+    spellings = pd.DataFrame({"value": values, "key": spelling_keys(values, verbatim), "uses": uses})
     ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
     chosen = ranked.drop_duplicates("key").sort_values("value")
     position = pd.Index(chosen["key"]).get_indexer(pd.Index(spellings["key"]))
