@@ -6,8 +6,8 @@ _OWN = {
     "signals": "fit.nc attrition.csv cases.csv controls.csv enrichment.csv comparison.csv",
     "screen": "fit.nc products.csv mixture.csv",
     "convert": None,
-    "counts": "fit.nc terms.csv ratios.csv selection.csv merging.csv families.csv random_effects.csv "
-    "merged_levels.csv",
+    "counts": "fit.nc terms.csv ratios.csv quartile_ratios.csv selection.csv merging.csv families.csv "
+    "random_effects.csv merged_levels.csv",
     "efficacy": "fit.nc intervals.csv sensitivity.csv population.csv",
     "design": "operating.csv stopping.csv resized.csv",
     "safety": "fit.nc ratios.csv contrasts.csv new_patients.csv parameters.csv p_values.csv terms.csv "

@@ -1,9 +1,7 @@
 """``aestan counts``."""
 
-import re
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +9,6 @@ from aestan.cli import sources
 from aestan.cli.options import Draws, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
-from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.counts import CountFit
@@ -33,14 +30,16 @@ def counts(
     reading: sources.Reading,
     files: _Files,
     mu: Annotated[str, option('The counts and the formula for mu: "aec ~ age + sex".', "FORMULA")],
-    sigma: Annotated[str, option("The formula for sigma.", "FORMULA")] = "~ 1",
+    sigma: Annotated[str, option("The formula for sigma.", "FORMULA")] = "auto",
     nu: Annotated[
-        str | None,
-        option("The formula for nu. By default ~ 1 or, with no --family, what zeros need.", "FORMULA"),
-    ] = None,
-    family: Annotated[
-        str | None, option("A gamlss name, such as ZAPIG, NBI, PO or ZTNBI. By default ZANBI.", "NAME")
-    ] = None,
+        str,
+        option(
+            "The formula for nu. auto is ~ 1, but a hurdle takes the terms of mu if zeros follow them.",
+            "FORMULA",
+        ),
+    ] = "auto",
+    tau: Annotated[str, option("The formula for tau, in families of four parameters.", "FORMULA")] = "auto",
+    family: Annotated[str, option("A gamlss name, such as ZAPIG, NBI, PO or ZTNBI.", "NAME")] = "ZANBI",
     method: Annotated[str | None, option("By default ml, or nuts with random intercepts.", "ml|nuts")] = None,
     weights: Annotated[str | None, option("Frequency weights.", "COLUMN")] = None,
     reference: Annotated[
@@ -63,44 +62,21 @@ def counts(
     """Model counts, such as the number of events in a report."""
     from aestan.counts import CountModel
 
-    model = CountModel(
-        mu, sigma, nu or "", family or "", weights, dict(map(_reference_level, reference or ()))
+    levels: Any = reference or ()
+    model = CountModel(mu, sigma, nu, family, weights, levels, tau=tau).with_draws(draws)
+    if draws is not None and not model.sampler_for(method):
+        raise InputError("--draws needs --method nuts.")
+    fit = model.analyse(
+        _read(files, reading),
+        select=select,
+        keep=keep or (),
+        rank_families=rank_families,
+        criterion=criterion,
+        method=method,
+        seed=seed,
     )
-    nuts = model.uses_nuts(method)
-    for flag, given, needs, met in (
-        ("--draws", draws is not None, "--method nuts", nuts),
-        ("--keep", keep, "--select", select),
-        ("--criterion", criterion, "--select or --rank-families", select or rank_families),
-    ):
-        if given and not met:
-            raise InputError(f"{flag} needs {needs}.")
-    if draws is not None:
-        model = replace(model, sampler=replace(model.nuts, draws=draws))
-    rows = model.observe(_read(files, reading))
-    comparisons = {}
-    if select:
-        fit = model.select(rows, select, (criterion or "bic").lower(), keep=_terms(keep or []), seed=seed)
-        model, comparisons = fit.model, dict(fit.comparisons)
-    if rank_families:
-        comparisons["families"] = model.rank_families(rows, criterion=(criterion or "aic").lower())
-    if nuts or not select:
-        fit = model.fit(rows, method, seed)
-    fit = replace(fit, comparisons={**fit.comparisons, **comparisons})
     _print(fit)
     write_results(fit, out, "counts", reading.inputs(files), {"reading": reading.given})
-
-
-def _terms(lists: list[str]) -> list[str]:
-    """Split at commas, but not inside a term such as ``poly(age, 2)``."""
-    terms = (term.strip() for text in lists for term in re.split(r",(?![^(]*\))", text))
-    return [term for term in terms if term]
-
-
-def _reference_level(given: str) -> tuple[str, str]:
-    column, _, level = given.partition("=")
-    if not level.strip():
-        raise InputError(f"--reference takes COLUMN=LEVEL, such as sex=F; got {given!r}.")
-    return column.strip(), level.strip()
 
 
 def _read(files: list[Path], reading: sources.Reading) -> "CountData":
@@ -113,18 +89,20 @@ def _read(files: list[Path], reading: sources.Reading) -> "CountData":
 
 
 def _print(fit: "CountFit") -> None:
+    from aestan.counts.results.ratios import joined
+
     model = fit.model
     heading = f"{model.family} model of {model.response}, {fit.n:,} observations"
-    print(heading, *model.equations(), sep="\n  ", end="\n\n")
+    print(heading, *model.specification.equations(), sep="\n  ", end="\n\n")
     print_table(fit.summary().drop(columns="z", errors="ignore"), ["p_value"])
-    if len(fit.ratios):
+    if len(compared := joined(fit.ratios, fit.quartile_ratios)):
         print("\nRatios of expected counts:\n")
-        print_table(fit.ratios.drop(columns="at_boundary"))
+        print_table(compared.drop(columns=["at_boundary", *([] if compared["note"].any() else ["note"])]))
     if "families" in fit.comparisons:
         print("\nThe best families:\n")
         print_table(fit.comparisons["families"].head(5).drop(columns="n"))
     given = ", conditional on the random intercepts" if model.has_random_intercepts else ""
     criteria = f"AIC {fit.aic:.2f}, BIC {fit.bic:.2f}{given}"
     print(f"\nLog-likelihood {fit.log_likelihood:.2f}, df {fit.df:.4g}, {criteria}.")
-    for note in (*fit.notes, *fit.ratios.attrs["notes"]):
-        announce(note)
+    if fit.goodness_of_fit().verdict != "poor":  # which is among the cautions
+        print(fit.goodness_of_fit())

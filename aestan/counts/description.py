@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats, Ints
+from aestan.counts.formula.splines import quantiles
+from aestan.counts.formula.values import level_text
 from aestan.counts.observations import EVENTS_PER_REPORT, CountData, Observations, observe
-from aestan.counts.values import level_text
+from aestan.progress import announce
 
 # Fences, in interquartile ranges beyond the quartiles.
 OUTLIER, _EXTREME = 1.5, 3.0
@@ -19,7 +21,7 @@ def describe_counts(
     """Summarise a column of counts, overall and by group.
 
     ``outliers`` lie more than 1.5 interquartile ranges beyond their group's quartiles, and include the
-    ``extremes``, which lie more than 3 beyond. ``attrs["notes"]`` counts the rows set aside.
+    ``extremes``, which lie more than 3 beyond. Rows set aside are counted on standard error.
 
     Parameters
     ----------
@@ -27,7 +29,7 @@ def describe_counts(
     column, by, weights : str
         The counts, a covariate to group by, and frequency weights.
     """
-    return describe(observe(data, column, [by] if by else [], weights), [by] if by else [])
+    return describe(_observed(data, column, [by] if by else [], weights), [by] if by else [])
 
 
 def find_outliers(
@@ -37,7 +39,7 @@ def find_outliers(
 
     ``row`` is the position from 0, for ``iloc``. The arguments are those of `describe_counts`.
     """
-    rows = observe(data, column, [], weights)
+    rows = _observed(data, column, [], weights)
     outlier, extreme = _beyond_fences(rows.y, quantiles(rows.y, rows.weight, [0.25, 0.75]))
     table = pd.DataFrame({"row": rows.positions, "count": rows.y, "extreme": extreme})
     return table[outlier].reset_index(drop=True)
@@ -51,17 +53,14 @@ def describe(observations: Observations, columns: list[str]) -> pd.DataFrame:
         for code, members in pd.Series(codes).groupby(codes).indices.items():
             summary = _summary(y[members], weight[members])
             rows.append({"covariate": column, "group": level_text(levels[code]), **summary})
-    table = pd.DataFrame(rows)
-    table.attrs["notes"] = observations.notes
-    return table
+    return pd.DataFrame(rows)
 
 
-def quantiles(y: Ints, weight: Floats, levels: Any) -> Floats:
-    """Return R's default quantiles of the counts, each repeated by its weight."""
-    reached = np.cumsum(np.bincount(y, weight))
-    position = (reached[-1] - 1) * np.asarray(levels)
-    below, above = (np.searchsorted(reached, side(position), side="right") for side in (np.floor, np.ceil))
-    return below + (above - below) * (position % 1)
+def _observed(data: CountData, column: str, by: list[str], weights: str | None) -> Observations:
+    rows = observe(data, column, by, weights)
+    for note in rows.notes:
+        announce(note)
+    return rows
 
 
 def _beyond_fences(y: Ints, quartiles: Floats) -> tuple[Any, Any]:

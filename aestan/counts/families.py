@@ -14,6 +14,9 @@ from aestan.errors import InputError, suggest
 Role = Literal["location", "dispersion", "shape", "zero"]
 
 LARGEST_COUNT = 1_000_000
+# Stands in for 0 where a log or a division follows.
+TINY = 1e-300
+PARAMETERS = ("mu", "sigma", "nu", "tau")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ _SIGMA = Parameter("sigma", LOG, "dispersion", (-1.0, 1.0, -2.5))
 _SHARE = Parameter("nu", LOGIT, "shape", (-1.0, 0.5, -2.5))
 _ORDER = Parameter("nu", IDENTITY, "shape", (-0.5, 1.0, -4.0))
 _DECAY = Parameter("nu", LOG, "dispersion", (-0.3, 0.5))
+_SPREAD = Parameter("nu", LOG, "shape", (-1.0, 0.5, -2.5))
 
 
 def _window(y: Floats) -> Floats:
@@ -96,12 +100,18 @@ BASES = {
         Base("CMP", 8, "Conway-Maxwell-Poisson", (_MU, _DECAY), terms=lambda y: 4 * _window(y)),
         Base("LG", 9, "logarithmic", (replace(_MU, link=LOGIT),), least=1, mu_is_mean=False),
         Base("ZIPF", 10, "Zipf", (_MU,), least=1, mu_is_mean=False, terms=lambda y: 0 * y + 15),
+        Base("GEOM", 11, "geometric", (_MU,)),
+        Base("NBII", 12, "negative binomial with variance linear in mu", (_MU, _SIGMA)),
+        Base("GPO", 13, "generalised Poisson", (_MU, _SIGMA)),
+        Base("BNB", 14, "beta negative binomial", (_MU, _SIGMA, _SPREAD), terms=lambda y: 0 * y + 40),
+        Base("WARING", 15, "Waring", (_MU, _SIGMA), terms=lambda y: 0 * y + 40),
+        Base("YULE", 16, "Yule", (_MU,), terms=lambda y: 0 * y + 40),
     )
 }
 
 
 @dataclass(frozen=True)
-class Family:
+class CountFamily:
     """A base distribution and a treatment of zero."""
 
     base: Base
@@ -125,11 +135,16 @@ class Family:
         own = self.base.parameters
         if self.zero < Zero.ADJUSTED:
             return own
-        return (*own, Parameter("sigma" if len(own) == 1 else "nu", LOGIT, "zero"))
+        return (*own, Parameter(PARAMETERS[len(own)], LOGIT, "zero"))
 
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
+
+    @property
+    def hurdle(self) -> str | None:
+        """The parameter that alone decides the share of zeros, in a zero-adjusted family."""
+        return self.names[-1] if self.zero == Zero.ADJUSTED else None
 
     @property
     def least(self) -> int:
@@ -140,31 +155,41 @@ class Family:
     def mu_is_mean(self) -> bool:
         return self.zero == Zero.PLAIN and self.base.mu_is_mean
 
-    def without_zeros(self) -> "Family":
+    def without_zeros(self) -> "CountFamily":
         """Return the family that this one becomes when zero's own probability is 0."""
         if self.zero < Zero.ADJUSTED:
             return self
         truncated = self.zero == Zero.ADJUSTED and self.base.least == 0
-        return Family(self.base, Zero.TRUNCATED if truncated else Zero.PLAIN)
+        return CountFamily(self.base, Zero.TRUNCATED if truncated else Zero.PLAIN)
 
 
 FAMILIES = {
     family.name: family
     for family in (
-        *(Family(BASES[name], Zero.ADJUSTED) for name in ("NBI", "PIG", "PO", "LG")),
-        *(Family(BASES[name], Zero.INFLATED) for name in ("NBI", "PIG", "PO")),
-        *(Family(base) for base in BASES.values()),
-        *(Family(base, Zero.TRUNCATED) for base in BASES.values() if base.least == 0),
+        *(
+            CountFamily(BASES[name], Zero.ADJUSTED)
+            for name in ("NBI", "PIG", "PO", "LG", "ZIPF", "BNB", "SICHEL")
+        ),
+        *(CountFamily(BASES[name], Zero.INFLATED) for name in ("NBI", "PIG", "PO", "BNB", "SICHEL")),
+        *(CountFamily(base) for base in BASES.values()),
+        *(CountFamily(base, Zero.TRUNCATED) for base in BASES.values() if base.least == 0),
     )
 }
 # gamlss.tr names a truncated family by adding "tr".
 _OTHER_NAMES = {f"{f.base.name}TR": f for f in FAMILIES.values() if f.zero == Zero.TRUNCATED}
-_OTHER_NAMES["ZTPO"] = FAMILIES["ZTP"]
+# And those of glm and glmmTMB, whose nbinom2 is gamlss's type I.
+_SYNONYMS = {"ZTPO": "ZTP", "POISSON": "PO", "NBINOM2": "NBI", "NBINOM1": "NBII"}
+_OTHER_NAMES |= {synonym: FAMILIES[name] for synonym, name in _SYNONYMS.items()}
+# gamlss has these too. NBF's variance, mu + sigma mu^nu, is NBI's where sigma has the terms of mu.
+_REPARAMETERISED = {"GEOMO": "GEOM", "ZIP2": "ZIP", "NBF": "NBI", "ZINBF": "ZINBI"}
 
 
-def find_family(name: str) -> Family:
+def find_family(name: str) -> CountFamily:
     """Return the family of a name, in any case."""
-    family = (FAMILIES | _OTHER_NAMES).get(str(name).strip().upper())
+    key = str(name).strip().upper()
+    if key in _REPARAMETERISED:
+        raise InputError(f"{name} is {_REPARAMETERISED[key]} with other parameters: use that.")
+    family = (FAMILIES | _OTHER_NAMES).get(key)
     if family is None:
         raise InputError(
             f"There is no family {name!r}.{suggest(name, FAMILIES)} The families are {', '.join(FAMILIES)}."

@@ -1,53 +1,58 @@
 """The count regression model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import NoneType
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from aestan.counts import merging, selection
-from aestan.counts.families import Family, find_family
+from aestan.core import Model
+from aestan.counts.choose import ranking
+from aestan.counts.choose.candidate import CRITERIA
+from aestan.counts.choose.merging import merge_levels
+from aestan.counts.choose.selection import select_terms
+from aestan.counts.choose.zeros import settle_zeros, zeros_matter
+from aestan.counts.families import PARAMETERS, CountFamily, find_family
 from aestan.counts.fit import CountFit
-from aestan.counts.formula import Formula, parse_formula, special_of
-from aestan.counts.hurdle import settle_zeros
-from aestan.counts.maximum import maximise, optimising_data
+from aestan.counts.formula.parser import CONSTANT, Formula, parse_formula
+from aestan.counts.formula.values import level_text
 from aestan.counts.observations import CountData, Observations, observe
-from aestan.counts.posterior import Whitened, default_sampler, sample_posterior
-from aestan.counts.priors import PRIORS
-from aestan.counts.problem import Problem
-from aestan.counts.program import PROGRAM
-from aestan.counts.search import optimiser_options
-from aestan.counts.values import level_text
-from aestan.engine import Sampler, export, resolve_seed, single_threaded
+from aestan.counts.solve.export import export_problem
+from aestan.counts.solve.pointwise import with_log_likelihood
+from aestan.counts.solve.priors import PRIORS
+from aestan.counts.solve.problem import Specification
+from aestan.counts.solve.solution import solve
+from aestan.engine import Sampler, resolve_seed, single_threaded
 from aestan.errors import InputError, require_type, suggest
-from aestan.files import StrPath, write_csv
+from aestan.files import StrPath
+from aestan.progress import announce
+from aestan.validate import one_of, several
 
-_CONSTANT = "~ 1"
+AUTO = "auto"
+_DEFAULT_FAMILY = "ZANBI"
 
 
 @dataclass(frozen=True)
-class CountModel:
+class CountModel(Model):
     """Regression for counts, with a formula for each parameter of the family.
 
     Parameters
     ----------
     mu : str
         The column of counts and the formula for mu, such as ``"aec ~ age + sex"``.
-    sigma, nu : str
-        Formulas for the family's other parameters, such as ``"~ serious"``. By default, constants.
+    sigma, nu, tau : str
+        Formulas for the family's other parameters, such as ``"~ serious"``. ``"auto"`` is a constant, except that
+        the probability of zero in a zero-adjusted family takes the terms of mu where the zeros follow them.
+        ``"~ 1"`` is always a constant, as in gamlss.
     family : str
-        A name in `aestan.counts.FAMILIES`. By default ZANBI; and if ``nu`` is not given either, a fit gives it
-        the terms of mu where the share of zeros varies with them.
+        A name in `aestan.counts.FAMILIES`.
     weights : str, optional
         A column of frequency weights: how many observations each row stands for.
-    reference : mapping, optional
-        Reference levels by column. Otherwise a factor's first level is its reference.
+    reference : mapping or str, optional
+        Reference levels by column, or as ``"sex=F"``. Otherwise a factor's first level is its reference.
     sampler : Sampler, optional
         Settings of NUTS. By default 4 chains of 500 draws (350 with random intercepts), more if needed.
     merged : mapping, optional
@@ -55,34 +60,30 @@ class CountModel:
     """
 
     mu: str
-    sigma: str = _CONSTANT
-    nu: str = ""
-    family: str = ""
+    sigma: str = AUTO
+    nu: str = AUTO
+    family: str = _DEFAULT_FAMILY
     weights: str | None = None
     reference: Mapping[str, Any] = field(default_factory=dict)
     sampler: Sampler | None = None
-    merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
-    may_extend_nu: bool = field(default=False, repr=False, compare=False, kw_only=True)
+    merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    tau: str = field(default=AUTO, kw_only=True)
 
     def __post_init__(self) -> None:
-        if not (self.family or self.nu):
-            object.__setattr__(self, "may_extend_nu", True)
-        object.__setattr__(self, "family", self.family or "ZANBI")
-        for name in ("sigma", "nu"):
-            object.__setattr__(self, name, getattr(self, name) or _CONSTANT)
-        for name in ("mu", "sigma", "nu"):
-            if not isinstance(text := getattr(self, name), str):
+        for name in PARAMETERS:
+            text = getattr(self, name) or (AUTO if name != "mu" else "")
+            if not isinstance(text, str):
                 raise InputError(f"{name} must be a formula in quotes, got {text!r}.")
+            object.__setattr__(self, name, AUTO if text.strip().lower() == AUTO else text)
+        object.__setattr__(self, "family", find_family(self.family or _DEFAULT_FAMILY).name)
+        object.__setattr__(self, "reference", _reference_levels(self.reference or {}))
         require_type("sampler", self.sampler, Sampler, NoneType)
-        object.__setattr__(self, "family", self.distribution.name)
-        reference = {column: level_text(level) for column, level in dict(self.reference or {}).items()}
-        object.__setattr__(self, "reference", reference)
         response = self.response
-        for name in ("sigma", "nu"):
-            formula = parse_formula(getattr(self, name))
+        for name in PARAMETERS[1:]:
+            formula = self._formula(name)
             if formula.response is not None and formula.response.label != response:
                 raise InputError(f"The formula for {name} takes no left-hand side: write it as '~ x'.")
-            if name not in self.formulas and formula.terms != ((),):
+            if name not in self.formulas and formula.terms != CONSTANT.terms:
                 has = ", ".join(f"{each.name} ({each.role})" for each in self.distribution.parameters)
                 raise InputError(f"{self.family} has no {name}. Its parameters are {has}.")
         for column in self.reference:
@@ -93,14 +94,19 @@ class CountModel:
                 )
 
     @cached_property
-    def distribution(self) -> Family:
+    def distribution(self) -> CountFamily:
         """The family, with its parameters and their links."""
         return find_family(self.family)
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:
-        """The parsed formula of each of the family's parameters."""
-        return {name: parse_formula(getattr(self, name)) for name in self.distribution.names}
+        """The parsed formula of each of the family's parameters; ``"auto"`` starts as a constant."""
+        return {name: self._formula(name) for name in self.distribution.names}
+
+    @property
+    def specification(self) -> Specification:
+        """The family and formulas, as the computations take them."""
+        return Specification(self.distribution, self.formulas, self.reference, self.merged)
 
     @property
     def response(self) -> str:
@@ -113,28 +119,24 @@ class CountModel:
     @property
     def columns(self) -> list[str]:
         """The covariates that the formulas read."""
-        return list(dict.fromkeys(name for formula in self.formulas.values() for name in formula.columns))
+        return self.specification.columns
 
     @property
     def has_random_intercepts(self) -> bool:
         """Whether a formula holds ``random()``."""
         return any(formula.special("random") for formula in self.formulas.values())
 
-    @property
-    def nuts(self) -> Sampler:
-        """The sampler's settings for a first try."""
-        return Whitened(**asdict(self.sampler or default_sampler(self.has_random_intercepts)))
-
-    def equations(self) -> list[str]:
-        """Return a line for each parameter, such as ``log(mu) ~ age``."""
-        return [
-            f"{each.link.name}({each.name}) {replace(self.formulas[each.name], response=None)}"
-            for each in self.distribution.parameters
-        ]
+    def default_sampler(self) -> Sampler:
+        """The coordinates are whitened beforehand, so warm-up is short and the draws are nearly independent."""
+        return Sampler(
+            warmup=50, draws=350 if self.has_random_intercepts else 500, adapt_delta=0.8, retries=3
+        )
 
     def __str__(self) -> str:
-        heading = f"{self.response} ~ {self.family} ({self.distribution.title})"
-        model = "\n  ".join([heading, *self.equations()])
+        equations = self.specification.equations()
+        if self.distribution.hurdle and self._zeros_are_auto:
+            equations[-1] += ", or the terms of mu where the zeros follow them (auto)"
+        model = "\n  ".join([f"{self.response} ~ {self.family} ({self.distribution.title})", *equations])
         return "\n  ".join([f"{model}\nPriors, under NUTS only:", *PRIORS])
 
     def fit(
@@ -152,23 +154,15 @@ class CountModel:
         seed : int, optional
             For NUTS, and for the randomised residuals. By default a new one is recorded.
         """
-        nuts, seed = self.uses_nuts(method), resolve_seed(seed)
-        with single_threaded():
-            model, observations = settle_zeros(self, self.observe(data))
-            model, comparisons = merging.merge_levels(model, observations)
-            problem = model.problem(observations)
-            if nuts:
-                return CountFit(model, problem, *sample_posterior(model, problem, seed), comparisons)
-            maximum, diagnostics = maximise(problem)
-        return CountFit(model, problem, maximum.to_idata(problem.labels, seed), diagnostics, comparisons)
+        return self.analyse(data, method=method, seed=seed)
 
     def select(
         self,
         data: CountData | Observations,
         direction: str = "forward",
         criterion: str = "bic",
-        parameters: Iterable[str] | None = None,
-        keep: Iterable[str] = (),
+        parameters: str | Iterable[str] | None = None,
+        keep: str | Iterable[str] = (),
         seed: int | None = None,
     ) -> CountFit:
         """Choose among this model's terms, a step at a time, and return the chosen model's fit.
@@ -182,19 +176,76 @@ class CountModel:
             Add terms to constants, drop them from this model, or start from constants and do either.
         criterion : {"bic", "aic"}
         parameters : iterable of str, optional
-            The parameters to choose for, in order; by default all. Others keep their formulas.
+            The parameters to choose for, in turn until none changes; by default all. Others keep their formulas.
         keep : iterable of str
             Terms that stay in, as intercepts and offsets always do.
         """
-        model, rows = settle_zeros(self, self.observe(data))
-        return selection.select(model, rows, direction, criterion, parameters, keep, seed)
+        return self.analyse(
+            data, select=str(direction), criterion=criterion, parameters=parameters, keep=keep, seed=seed
+        )
+
+    def analyse(
+        self,
+        data: CountData | Observations,
+        *,
+        select: str | None = None,
+        keep: str | Iterable[str] = (),
+        parameters: str | Iterable[str] | None = None,
+        rank_families: bool = False,
+        criterion: str | None = None,
+        method: str | None = None,
+        seed: int | None = None,
+    ) -> CountFit:
+        """Do what ``aestan counts`` does: choose terms, rank the families, and fit.
+
+        ``select`` is the direction of `select`, and the other arguments are as there and in `fit`. The criterion is
+        by default BIC for terms and AIC for families, whose ranking is in ``fit.comparisons["families"]``.
+        """
+        sampler, seed = self.sampler_for(method), resolve_seed(seed)
+        if select is None and (keep or parameters):
+            raise InputError("keep and parameters need select (--keep needs --select).")
+        if select is None and not rank_families and criterion:
+            raise InputError("criterion needs select or rank_families (--select or --rank-families).")
+        comparing = select is not None or rank_families
+        of_terms, of_families = (
+            (self._criterion(criterion or each) for each in ("bic", "aic")) if comparing else ("", "")
+        )
+        rows, comparisons = self.observe(data), {}
+        with single_threaded():
+            chosen, notes = self._settled(rows)
+            # The hurdle's formula is open if the data, and not the user, leave a covariate out of it.
+            hurdle, is_open = self.distribution.hurdle, self._zeros_are_auto
+            if select is not None:
+                chosen, steps = select_terms(chosen, rows, select.lower(), of_terms, parameters, keep)
+                comparisons["selection"] = steps
+                is_open |= bool((steps["parameter"] == hurdle).any())
+            if rank_families:
+                comparisons["families"] = ranking.rank_families(
+                    chosen, self._zeros_are_auto, rows, None, of_families
+                )
+            chosen, merging = merge_levels(chosen, rows)
+            problem = chosen.problem(rows)
+        idata, diagnostics = solve(problem, sampler, seed)
+        return CountFit(
+            self._with(chosen, keep_auto=not notes),
+            problem,
+            with_log_likelihood(idata, problem),
+            diagnostics,
+            comparisons | merging,
+            notes,
+            ("mu", hurdle) if hurdle and is_open and zeros_matter(rows) else ("mu",),
+        )
 
     def rank_families(
-        self, data: CountData | Observations, families: Iterable[str] | None = None, criterion: str = "aic"
+        self,
+        data: CountData | Observations,
+        families: str | Iterable[str] | None = None,
+        criterion: str = "aic",
     ) -> pd.DataFrame:
         """Fit these formulas under each family, to the same rows, and return the families best first.
 
-        A formula follows its role: that of ZANBI's nu, the probability of zero, serves ZAP's sigma.
+        A formula follows its role: that of ZANBI's nu, the probability of zero, serves ZAP's sigma. Rows set aside
+        are counted on standard error.
 
         Parameters
         ----------
@@ -202,29 +253,26 @@ class CountModel:
             By default all but the zero-truncated forms.
         criterion : {"aic", "bic"}
         """
-        return selection.rank_families(*settle_zeros(self, self.observe(data)), families, criterion)
+        criterion, rows = self._criterion(criterion), self.observe(data)
+        with single_threaded():
+            settled, notes = self._settled(rows)
+            for note in (*rows.notes, *notes):
+                announce(note)
+            return ranking.rank_families(settled, self._zeros_are_auto, rows, families, criterion)
 
-    def export_stan(self, data: CountData, folder: StrPath, method: str | None = None) -> Path:
+    def export_stan(
+        self, data: CountData, folder: StrPath, method: str | None = None, *, plain: bool = False
+    ) -> Path:
         """Write the Stan program, its data and ``run.sh``, and return the path of ``run.sh``.
 
-        ``coefficients.csv`` names the output's ``coefficients``. Under maximum likelihood a smooth's penalty
-        is fixed at its estimate. The data hold a first fit's whitening, so this needs CmdStan.
+        ``coefficients.csv`` names the output's columns. Under maximum likelihood a smooth's penalty is fixed at its
+        estimate. The data hold a first fit's whitening, so this needs CmdStan. With ``plain``, ZANBI and ZAPIG are
+        instead written as in the paper, on a row for each row of the table.
         """
-        from aestan.counts.pilot import sampling_data, stan_order
-
+        sampler, rows = self.sampler_for(method), self.observe(data)
         with single_threaded():
-            model, observations = settle_zeros(self, self.observe(data))
-            problem = merging.merge_levels(model, observations)[0].problem(observations)
-            labels = pd.DataFrame(problem.labels)
-            if self.uses_nuts(method):
-                script = export(PROGRAM, sampling_data(problem), folder, self.nuts.arguments())
-                labels = labels.iloc[stan_order(problem)]
-            else:
-                options = ["optimize", *optimiser_options(rough=True)]
-                script = export(PROGRAM, optimising_data(problem), folder, options)
-        labels.insert(0, "column", [f"coefficients.{number + 1}" for number in range(len(labels))])
-        write_csv(labels, script.with_name("coefficients.csv"))
-        return script
+            chosen = merge_levels(self._settled(rows)[0], rows)[0]
+            return export_problem(chosen.problem(rows), folder, sampler, plain)
 
     def observe(self, data: CountData | Observations) -> Observations:
         """Return the rows that are complete for this model. Fit smaller models to them to compare fairly."""
@@ -239,43 +287,52 @@ class CountModel:
             raise InputError("These rows were read for a model of other counts or weights.")
         return data
 
-    def problem(self, observations: Observations, memory: dict[str, Any] | None = None) -> Problem:
-        """Return the design of some rows. ``memory`` holds a saved fit's levels, centres and knots."""
-        return Problem.build(
-            self.distribution, self.formulas, observations, self.reference, self.merged, memory or {}
-        )
-
-    def with_formulas(self, formulas: Mapping[str, Formula], family: str | None = None) -> Self:
-        """Return the model with these formulas and constants for the rest, perhaps under another family."""
-        texts = {"sigma": _CONSTANT, "nu": _CONSTANT} | {name: str(each) for name, each in formulas.items()}
-        used = {name for formula in formulas.values() for name in formula.columns}
-        reference = {name: level for name, level in self.reference.items() if name in used}
-        changes: dict[str, Any] = {"family": family or self.family, "reference": reference, **texts}
-        return replace(self, may_extend_nu=False, **changes)
-
-    def without(self, function: str) -> Self:
-        """Return the model without its ``random``, ``pb``, ``pcat`` or ``offset`` terms."""
-        return self.with_formulas(
-            {
-                name: formula.with_terms(term for term in formula.terms if special_of(term) != function)
-                for name, formula in self.formulas.items()
-            }
-        )
-
-    def settings(self) -> dict[str, Any]:
-        """Return the model as plain data, for `from_settings`."""
-        return {name: value for name, value in asdict(self).items() if name != "may_extend_nu"}
-
-    @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        """Rebuild a model from `settings`."""
-        return cls(**{**settings, "sampler": settings["sampler"] and Sampler(**settings["sampler"])})
-
-    def uses_nuts(self, method: str | None) -> bool:
-        """Whether `fit` samples under this ``method``, which is checked."""
+    def sampler_for(self, method: str | None) -> Sampler | None:
+        """Return the settings of NUTS under this ``method``, or None for maximum likelihood."""
         if method is not None and str(method).lower() not in ("ml", "nuts"):
             raise InputError(f"method must be 'ml' or 'nuts', got {method!r}.")
         nuts = self.has_random_intercepts if method is None else method.lower() == "nuts"
         if self.has_random_intercepts and not nuts:
             raise InputError("Random intercepts are fitted by NUTS only: use the method 'nuts'.")
-        return nuts
+        return (self.sampler or self.default_sampler()) if nuts else None
+
+    @property
+    def _zeros_are_auto(self) -> bool:
+        """Whether no formula is given for zero's own probability."""
+        return all(
+            getattr(self, each.name) == AUTO for each in self.distribution.parameters if each.role == "zero"
+        )
+
+    def _formula(self, name: str) -> Formula:
+        return CONSTANT if getattr(self, name) == AUTO else parse_formula(getattr(self, name))
+
+    def _settled(self, rows: Observations) -> tuple[Specification, tuple[str, ...]]:
+        return settle_zeros(self.specification, rows) if self._zeros_are_auto else (self.specification, ())
+
+    def _with(self, chosen: Specification, keep_auto: bool) -> "CountModel":
+        """Return the model with the formulas that the data changed written out."""
+        changes: dict[str, Any] = {
+            name: str(formula)
+            for name, formula in chosen.formulas.items()
+            if formula != self.formulas[name] or (name == chosen.family.hurdle and not keep_auto)
+        }
+        return replace(self, reference=chosen.reference, merged=chosen.merged, **changes)
+
+    def _criterion(self, criterion: str) -> str:
+        if self.has_random_intercepts:
+            raise InputError(
+                "Selection and ranking use maximum likelihood, which cannot fit random intercepts. Leave them "
+                "out, or fit by NUTS and compare by LOO."
+            )
+        return one_of("criterion", str(criterion).lower(), CRITERIA)
+
+
+def _reference_levels(given: Any) -> dict[str, str]:
+    """Return levels by column, from a mapping, its pairs, or texts such as ``sex=F``."""
+    levels = {}
+    for item in given.items() if hasattr(given, "items") else several(given):
+        column, level = map(str.strip, item.partition("=")[::2]) if isinstance(item, str) else item
+        if isinstance(item, str) and not level:
+            raise InputError(f"reference takes COLUMN=LEVEL, such as sex=F; got {item!r}.")
+        levels[column] = level_text(level)
+    return levels

@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from aestan.arrays import Floats, Ints
+from aestan.arrays import Bools, Floats, Ints
+from aestan.core.codec import fields_from_plain
 from aestan.counts.families import LARGEST_COUNT
-from aestan.counts.values import level_text
+from aestan.counts.formula.values import level_text
 from aestan.data.readers.tidy import read_reports
 from aestan.data.readers.tidy_rows import ALIASES
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table, read_table
-from aestan.data.tables.text import counted, header_key
+from aestan.data.tables.text import header_key
 from aestan.data.tables.values import known_sex
 from aestan.errors import InputError
+from aestan.wording import counted
 
 CountData = Source | Reports | Table
 
@@ -47,6 +49,8 @@ class Observations:
         The columns that those came from.
     rows_read, rows_missing : int
         Rows in the input, and those set aside for a missing value.
+    period : tuple of str
+        The first and last date of the rows, if they are dated reports.
     """
 
     frame: pd.DataFrame = field(repr=False)
@@ -58,6 +62,7 @@ class Observations:
     rows_read: int
     rows_missing: int
     notes: tuple[str, ...]
+    period: tuple[str, ...] = ()
 
     @property
     def n(self) -> int:
@@ -78,7 +83,7 @@ class Observations:
         """Return JSON-able settings and tables, for a saved fit."""
         settings = {
             name: getattr(self, name)
-            for name in ("response", "weights", "rows_read", "rows_missing", "notes")
+            for name in ("response", "weights", "rows_read", "rows_missing", "notes", "period")
         }
         can_be_saved = self.frame.index.inferred_type in ("integer", "floating", "string", "datetime64")
         row = self.frame.index if can_be_saved else self.positions
@@ -89,10 +94,8 @@ class Observations:
     def from_plain(cls, settings: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
         counts = tables["counts"]
         frame = tables["covariates"].reindex(counts.index).set_axis(counts["row"].to_numpy())
-        notes: dict[str, Any] = {"notes": tuple(settings["notes"])}
-        return cls(
-            frame, frame.index, counts["y"].to_numpy(), counts["weight"].to_numpy(), **settings | notes
-        )
+        y, weight = counts["y"].to_numpy(), counts["weight"].to_numpy()
+        return cls(frame, frame.index, y, weight, **fields_from_plain(cls, settings))
 
 
 def distinct_rows(frame: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
@@ -168,7 +171,16 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
     if weight[kept].sum() > _LARGEST_TOTAL_WEIGHT:
         raise InputError(f"The weights in {weights!r} sum to more than {_LARGEST_TOTAL_WEIGHT:,}, the limit.")
     complete = frame[kept], positions[kept], y[kept].astype(np.int64), weight[kept]
-    return Observations(*complete, response, weights, len(y), int(missing.sum()), tuple(notes))
+    return Observations(
+        *complete, response, weights, len(y), int(missing.sum()), tuple(notes), _period(table, kept)
+    )
+
+
+def _period(table: Table, kept: Bools) -> tuple[str, ...]:
+    if table.unit != "report" or "date" not in table.frame:
+        return ()
+    dates = table.frame["date"][kept].dropna()
+    return (f"{dates.min():%Y-%m-%d}", f"{dates.max():%Y-%m-%d}") if len(dates) else ()
 
 
 def _places(data: CountData, table: Table) -> tuple[pd.Index, pd.Index]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.counts.description import OUTLIER
-from aestan.counts.residuals import Residuals
+from aestan.counts.results.residuals import Residuals
 from aestan.errors import InputError
 from aestan.report.theme import (
     BLUE,
@@ -75,7 +75,7 @@ def residual_panels(residuals: Residuals, seed: int, repeats: int, ordered: bool
     heights, edges = np.histogram(
         values.clip(*ends), int(np.clip(np.sqrt(len(values)), 8, 60)), tuple(ends), density=True
     )
-    density.stairs(heights, edges, fill=True, color="#C9DFEE")
+    density.stairs(heights, edges, fill=True, color=SKY, alpha=0.4)
     x = np.linspace(ends[0], ends[1], 200)
     density.plot(x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), color=RED, linewidth=1.2)
     density.set(title="Density", xlabel="Residual")
@@ -145,8 +145,9 @@ def _effect(ax: Axes, table: pd.DataFrame, shift: float, colour: str, label: str
 
 
 def ratio_forest(ratios: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    ratios = ratios[ratios["ratio"].notna()]
     if ratios.empty:
-        raise InputError("The model has no covariate with a few groups to compare.")
+        raise InputError("The model has no covariate whose groups can be compared.")
     labels = ratios["covariate"] + ": " + ratios["group"] + " against " + ratios["reference"]
     ax = forest(labels, ratios["ratio"], ratios["lower"], ratios["upper"], ax)
     ax.axvline(1, color=INK, linewidth=0.8)

@@ -21,12 +21,12 @@ real nbi_kernel(int zero, matrix eta, data vector zeros, data vector positives, 
   for (i in 1 : size(y)) {
     total = fma(weight[i], nbi_log_rising(y[i], sigma[pattern[i]]), total);
   }
-  if (zero == 1) {
+  if (zero == PLAIN()) {
     return total + dot_product(zeros + positives, log_zero);
   }
   require_mass_above_zero(max(log_zero));
   total += dot_product(positives, log_zero) - dot_product(positives, log1m_exp(log_zero));
-  if (zero == 2) {
+  if (zero == TRUNCATED()) {
     return total;
   }
   return total + dot_product(zeros, eta[ : , 3]) - dot_product(zeros + positives, log1p_exp(eta[ : , 3]));

@@ -1,15 +1,4 @@
-/** Linear predictors of count_regression.stan, whose data block describes the arguments. */
-
-/**
- * Smooths' and random intercepts' coefficients from near-standard-normal z.
- *
- * Under a normal approximation to the likelihood, each has SD `spread` and mean
- * spread^2 * shift, given the scales and the fixed coefficients. The form is so
- * centred for groups with many rows, and non-centred for groups with few.
- */
-vector penalised_coefficients(vector z, vector spread, vector shift) {
-  return spread .* fma(spread, shift, z);
-}
+/** Linear predictors. fragments/count_design.stan describes the arguments. */
 
 /** One row a pattern and one column a parameter, on the link scale. */
 matrix linear_predictors(vector beta, data matrix design, array[] int first_column,
@@ -35,32 +24,11 @@ matrix linear_predictors(vector beta, data matrix design, array[] int first_colu
   return eta;
 }
 
-/** The gradient in the design's coefficients, from that in each pattern's predictors. */
-vector coefficient_score(matrix design, array[] int first_column, matrix slopes) {
-  vector[cols(design)] score;
-  for (p in 1 : cols(slopes)) {
-    for (k in first_column[p] : (first_column[p + 1] - 1)) {
-      score[k] = dot_product(design[ : , k], slopes[ : , p]);
-    }
+/** The design as one matrix. It arrives as columns, which JSON holds more compactly. */
+matrix as_matrix(int N, array[] vector columns) {
+  matrix[N, size(columns)] design;
+  for (k in 1 : size(columns)) {
+    design[ : , k] = columns[k];
   }
-  return score;
-}
-
-/** Observed information of the design's coefficients, from pattern_derivatives' rows. */
-matrix coefficient_information(matrix design, array[] int first_column, matrix parts) {
-  int P = size(first_column) - 1;
-  matrix[cols(design), cols(design)] information = rep_matrix(0, cols(design), cols(design));
-  for (p in 1 : P) {
-    int from = first_column[p];
-    int to = first_column[p + 1] - 1;
-    for (q in 1 : p) {
-      int left = first_column[q];
-      int right = first_column[q + 1] - 1;
-      if (to >= from && right >= left) {
-        information[from : to, left : right] = design[ : , from : to]'
-            * diag_pre_multiply(parts[ : , 1 + p * P + q], design[ : , left : right]);
-      }
-    }
-  }
-  return symmetrize_from_lower_tri(information);
+  return design;
 }

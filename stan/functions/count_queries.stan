@@ -1,24 +1,25 @@
 /**
- * What generated quantities derive from a family's log-pmf. base and zero are as
+ * What count_queries.stan derives from a family's log-pmf. base and zero are as
  * in count_families.stan, and eta holds one row's linear predictors.
  */
 
 vector log_pmf_at(int base, int zero, array[] int y, row_vector eta) {
   int P = cols(eta);
-  return count_log_pmf(base, zero, y, eta[1], eta[min(2, P)], eta[P]);
+  return count_log_pmf(base, zero, y, eta[1], eta[min(2, P)], eta[min(3, P)], eta[P]);
 }
 
 vector moments_at(int base, int zero, row_vector eta) {
   int P = cols(eta);
-  return count_moments(base, zero, eta[1], eta[min(2, P)], eta[P]);
+  return count_moments(base, zero, eta[1], eta[min(2, P)], eta[min(3, P)], eta[P]);
 }
 
 /** The mean, with predictor p moved by h. */
 real mean_at(int base, int zero, row_vector eta, int p, real h) {
   int P = cols(eta);
   int second = min(2, P);
+  int third = min(3, P);
   return count_mean(base, zero, eta[1] + h * (p == 1), eta[second] + h * (p == second),
-                    eta[P] + h * (p == P));
+                    eta[third] + h * (p == third), eta[P] + h * (p == P));
 }
 
 /** log P(Y = y) for y = 0 .. top. */
@@ -29,41 +30,6 @@ vector log_pmf_up_to(int base, int zero, int top, row_vector eta) {
 /** No sum over counts goes further than this. */
 int longest_table() {
   return 4194304;
-}
-
-/**
- * One pattern's log-likelihood, then its gradient in eta, then minus its Hessian.
- * Five-point differences along each axis and diagonal leave errors near 1e-10,
- * small enough to tell a ridge of the likelihood from a peak.
- */
-row_vector pattern_derivatives(int base, int zero, array[] int counts, data vector weight,
-                               row_vector eta) {
-  int P = cols(eta);
-  int second = min(2, P);
-  real h = 0.003;
-  row_vector[1 + P + P * P] found;
-  vector[4] change;
-  found[1] = pattern_log_likelihood(base, zero, counts, weight, eta[1], eta[second], eta[P]);
-  for (p in 1 : P) {
-    for (gap in 0 : (p - 1)) {
-      int q = p - gap;
-      for (k in 1 : 4) {
-        real move = h * (k - 2 - (k <= 2));
-        change[k] = pattern_log_likelihood(base, zero, counts, weight, eta[1] + move * (q == 1),
-                                           eta[second] + move * (p == second || q == second),
-                                           eta[P] + move * (p == P)) - found[1];
-      }
-      real bend = (change[1] + change[4] - 16 * (change[2] + change[3])) / (12 * square(h));
-      if (p == q) {
-        found[1 + p] = (change[1] - change[4] + 8 * (change[3] - change[2])) / (12 * h);
-      } else {
-        bend = (bend - found[1 + p * P + p] - found[1 + q * P + q]) / 2;
-      }
-      found[1 + p * P + q] = bend;
-      found[1 + q * P + p] = bend;
-    }
-  }
-  return found;
 }
 
 /** The mean, then the gradient of its log in eta. */

@@ -34,7 +34,7 @@ def test_the_results_are_those_of_the_model(cli, rows, table, tmp_path):
     assert [run[key] for key in ("n", "log_likelihood", "df", "aic", "bic")] == pytest.approx(
         [400, fit.log_likelihood, 8, fit.aic, fit.bic]
     )
-    assert "no zeros" in result.out
+    assert "no zeros" in result.err
 
 
 def test_selection_ranking_and_nuts_combine(cli, table, tmp_path):
@@ -69,7 +69,7 @@ def test_selection_ranking_and_nuts_combine(cli, table, tmp_path):
         "nuts",
         ["selection", "families"],
     )
-    assert len(pd.read_csv(tmp_path / "out/families.csv")) == 17
+    assert len(pd.read_csv(tmp_path / "out/families.csv")) == 28
 
 
 @pytest.mark.parametrize("layout", ["tidy", "wide", "saved by R"])
@@ -114,6 +114,8 @@ def test_raw_downloads_are_counted(cli, shared, download, n):
         (["--mu", "aec ~ 1", "--family", "ZINB"], "Did you mean 'ZINBI'"),
         (["--mu", "aec ~ 1", "--method", "mle"], "'ml' or 'nuts'"),
         (["--mu", "aec ~ 1", "--draws", "500"], "--draws needs --method nuts"),
+        (["--mu", "aec ~ sex", "--keep", "sex"], "--keep needs --select"),
+        (["--mu", "aec ~ sex", "--criterion", "aic"], "criterion needs select"),
         (["--mu", "aec ~ sex", "--reference", "sex"], "COLUMN=LEVEL"),
         (["--mu", "aec ~ sex", "--select", "sideways"], "direction must be one of"),
     ],
@@ -123,3 +125,43 @@ def test_bad_input_exits_with_2_and_writes_nothing(cli, table, tmp_path, options
 
     assert (result.status, message in result.err) == (2, True)
     assert not (tmp_path / "out/summary.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "key", "value"),
+    [
+        ([], "formulas", {"mu": "aec ~ sex", "sigma": "~ 1", "nu": "~ 1"}),
+        (["--nu", "~ age"], "df", 5),
+        (["--family", "ZISICHEL", "--tau", "~ age"], "df", 6),
+        (["--weights", "dose"], "weights", "dose"),
+        (["--seed", 7], "seed", 7),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_option_reaches_the_model(cli, table, tmp_path, monkeypatch, options, key, value):
+    monkeypatch.setattr("aestan.counts.CountFit.report", lambda self, path, *_: path.write_text(""))
+
+    cli("counts", table, "--mu", "aec ~ sex", *options, "--out", tmp_path / "out")
+
+    assert json.loads((tmp_path / "out/run.json").read_text())[key] == value
+
+
+def test_the_criterion_changes_what_is_chosen(cli, tmp_path):
+    # A difference of about two standard errors.
+    pd.DataFrame({"y": [4] * 100 + [5] * 60 + [4] * 40, "g": ["a"] * 100 + ["b"] * 100}).to_csv(
+        tmp_path / "t.csv"
+    )
+    options = ["counts", tmp_path / "t.csv", "--mu", "y ~ g", "--family", "poisson", "--select", "both"]
+
+    assert "log(mu) ~ 1" in cli(*options).out
+    assert "log(mu) ~ g" in cli(*options, "--criterion", "AIC").out
+
+
+def test_reader_options_change_what_is_counted(cli, tmp_path):
+    tidy = pd.DataFrame({"report_id": [1, 1, 1, 2, 2], "product": "P", "what": list("abcab")})
+    tidy.to_csv(tmp_path / "tidy.csv", index=False)
+    options = ["--mu", "aec ~ 1", "--family", "PO", "--column", "event=what", "--exclude", "a"]
+
+    cli("counts", tmp_path / "tidy.csv", *options, "--out", tmp_path / "out")
+
+    assert aestan.load(tmp_path / "out/fit.nc").observations.y.tolist() == [2, 1]

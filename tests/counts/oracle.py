@@ -15,6 +15,13 @@ EXAMPLES = {
     "CMP": {"mu": 2.5, "nu": 0.6},
     "LG": {"mu": 0.7},
     "ZIPF": {"mu": 9.0},
+    "GEOM": {"mu": 2.5},
+    "NBII": {"mu": 2.5, "sigma": 1.5},
+    "GPO": {"mu": 2.5, "sigma": 0.2},
+    # Power tails must be light, to end within SUPPORT.
+    "BNB": {"mu": 2.5, "sigma": 0.06, "nu": 0.2},
+    "WARING": {"mu": 0.5, "sigma": 0.08},
+    "YULE": {"mu": 0.1},
 }
 
 
@@ -25,6 +32,11 @@ def example(family):
 
 def nbi(y, mu, sigma):
     return stats.nbinom.pmf(y, 1 / sigma, 1 / (1 + sigma * mu))
+
+
+def bnb(y, n, a, b):
+    ways = special.gammaln(n + y) - special.gammaln(n) - special.gammaln(y + 1)
+    return np.exp(ways + special.betaln(a + n, b + y) - special.betaln(a, b))
 
 
 def si(y, mu, sigma, nu):
@@ -52,6 +64,12 @@ def base_pmf(name, mu, sigma=None, nu=None):
         "SICHEL": lambda: si(y, mu * special.kv(nu, 1 / sigma) / special.kv(nu + 1, 1 / sigma), sigma, nu),
         "LG": lambda: stats.logser.pmf(y, mu),
         "ZIPF": lambda: stats.zipf.pmf(y, mu + 1),
+        "GEOM": lambda: stats.geom.pmf(y + 1, 1 / (1 + mu)),
+        "NBII": lambda: stats.nbinom.pmf(y, mu / sigma, 1 / (1 + sigma)),
+        "GPO": lambda: stats.poisson.pmf(y, mu * (1 + sigma * y) / (1 + sigma * mu)) / (1 + sigma * y),
+        "BNB": lambda: bnb(y, mu * nu / sigma, 1 + 1 / sigma, 1 / nu),
+        "WARING": lambda: bnb(y, mu / sigma, 1 + 1 / sigma, 1),
+        "YULE": lambda: stats.yulesimon.pmf(y + 1, 1 + 1 / mu),
     }[name]()
 
 

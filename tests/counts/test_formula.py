@@ -6,7 +6,7 @@ import pytest
 
 from aestan import InputError
 from aestan.counts import CountModel
-from aestan.counts.formula import parse_formula
+from aestan.counts.formula.parser import parse_formula
 
 FRAME = pd.DataFrame(
     {
@@ -23,7 +23,7 @@ FRAME = pd.DataFrame(
 
 def design(right, frame=FRAME, **options):
     model = CountModel(f"y ~ {right}", family="PO", **options)
-    problem = model.problem(model.observe(frame))
+    problem = model.specification.problem(model.observe(frame))
     X = problem.design.X[problem.cells.pattern[problem.row_cell]]
     return pd.DataFrame(X, columns=[label.name for label in problem.labels])
 
@@ -58,6 +58,8 @@ def test_terms_expand_as_in_r(text, expanded):
         ("y ~ I(lambda: x)", "cannot be read"),
         ("y ~ {x}", "a column is needed"),
         ("y ~ lgo(x)", "Did you mean 'log'"),
+        ("y ~ x | z", "nu='~ z'"),
+        ("y ~ cut(x, 3)", r"write bands\(\)"),
         ("y ~ x^2", r"I\(x\^2\)"),
         ("y ~ (x | g)", "only random effects are intercepts"),
         ("y ~ a:pb(x)", "cannot be part of an interaction"),
@@ -184,3 +186,18 @@ def test_settings_that_cannot_apply_are_refused(options, message):
 
     with pytest.raises(InputError, match=message):
         CountModel("y ~ x", **options).fit(frame)
+
+
+def test_the_limit_of_500_columns_is_exact():
+    frame = pd.DataFrame({"y": 1, "a": np.arange(1000) % 500, "b": np.arange(1000) // 500})
+
+    assert design("C(a)", frame).shape[1] == 500
+    with pytest.raises(InputError, match="has 501 columns"):
+        design("C(a) + C(b)", frame)
+
+
+def test_true_and_false_are_constants():
+    frame = FRAME.assign(flag=FRAME["x"] > 4)
+
+    assert design("I(flag == TRUE)", frame).iloc[:, 1].tolist() == frame["flag"].tolist()
+    assert list(design("C(flag, ref=TRUE)", frame)) == ["Intercept", "flag[0]"]

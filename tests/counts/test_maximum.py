@@ -7,7 +7,8 @@ from counts import oracle
 from scipy import optimize, stats
 
 from aestan import InputError
-from aestan.counts import FAMILIES, TRUE_EFFECTS, CountModel, search, simulate_counts
+from aestan.counts import FAMILIES, TRUE_EFFECTS, CountModel, simulate_counts
+from aestan.counts.solve import optimiser
 
 TRUTH = "aec ~ age + sex + serious + vaccine", "~ serious"
 
@@ -56,8 +57,11 @@ def test_each_family_returns_the_parameters_behind_its_own_frequencies(name):
     fit = CountModel("y ~ 1", family=name, weights="n").fit(table)
 
     linked = [each.link.apply(parameters[each.name]) for each in family.parameters]
+    found = fit.summary()["estimate"].tolist()
+    if family.base.name == "BNB":  # nu and sigma / (mu nu) give the same distribution
+        found[2] = max(found[2], found[1] - found[0] - found[2])
     assert fit.diagnostics.ok
-    assert fit.summary()["estimate"].tolist() == pytest.approx(linked, abs=2e-3)
+    assert found == pytest.approx(linked, abs=2e-3)
     assert fit.log_likelihood == pytest.approx(table["n"] @ np.log(p[table["y"]]), abs=0.1)
     assert fit.predict()["expected"].iloc[0] == pytest.approx(p @ oracle.SUPPORT, rel=1e-5)
     frequencies = fit.frequencies()
@@ -191,8 +195,8 @@ def test_collinear_columns_are_named_and_guard_prediction():
 
 
 def test_a_fit_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr(search, "_ROUNDS", 1)
-    monkeypatch.setattr(search, "optimiser_options", lambda rough: ["iter=1"])
+    monkeypatch.setattr(optimiser, "_ROUNDS", 1)
+    monkeypatch.setattr(optimiser, "optimiser_options", lambda rough: {"iter": 1})
 
     fit = CountModel(*TRUTH).fit(simulate_counts(300, seed=1))
 

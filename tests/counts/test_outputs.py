@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import aestan
-from aestan.counts import CountModel, outputs, simulate_counts
+from aestan.counts import CountModel, simulate_counts
+from aestan.counts.results import frequencies
 from aestan.engine.store import read_record, write_record
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "counts.nc"
@@ -77,7 +78,7 @@ def test_labels_stay_text_in_the_report(rows, tmp_path):
 
 
 def test_a_large_table_is_checked_on_a_sample(rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(outputs, "_MOST_OBSERVATIONS", 150)
+    monkeypatch.setattr(frequencies, "_MOST_OBSERVATIONS", 150)
     fit = CountModel("aec ~ age").fit(rows, seed=1)
 
     sample = fit.page().context["sample"]

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
-from aestan import InputError, Sampler
+from aestan import InputError, Sampler, load
 from aestan.counts import TRUE_EFFECTS, CountModel, compare, simulate_counts
-from aestan.counts.pilot import sampling_data
-from aestan.counts.priors import fixed_prior
-from aestan.counts.program import PROGRAM
+from aestan.counts.solve.approximation import sampling_data
+from aestan.counts.solve.priors import fixed_prior
+from aestan.counts.solve.queries import REGRESSION
 from aestan.engine import sample
 
 
@@ -68,16 +68,16 @@ def test_priors_that_overrule_the_data_are_named(monkeypatch):
     model = CountModel("y ~ x", family="PO")
 
     free = model.fit(rows, "nuts", seed=1)
-    monkeypatch.setattr("aestan.counts.priors._EFFECT_SD", 0.001)
+    monkeypatch.setattr("aestan.counts.solve.priors._EFFECT_SD", 0.001)
     pinned = model.fit(rows, "nuts", seed=1)
 
-    assert pinned.notes[0].startswith("The priors overrule the data")
-    assert free.notes == []
+    assert pinned.cautions[-1].startswith("The priors overrule the data")
+    assert free.cautions == ()
 
 
 def test_the_prior_is_the_one_that_the_model_prints(rows):
     model = CountModel("aec ~ age + vaccine", "~ 0 + sex", family="NBI")
-    root = fixed_prior(model.problem(model.observe(rows))).root
+    root = fixed_prior(model.specification.problem(model.observe(rows))).root
     covariance = np.linalg.inv(root.T @ root)
     means = np.r_[1, rows["age"].mean(), pd.get_dummies(rows["vaccine"]).mean()[1:], 0, 0]
 
@@ -92,10 +92,10 @@ def test_the_negative_binomial_kernel_is_the_likelihood_less_a_constant(family):
     rows = simulate_counts(300, zeros=0.2 * (family != "ZTNBI"), drugs=5, seed=3)
     nu = "~ age" if family == "ZANBI" else None
     model = CountModel("aec ~ age", "~ sex + random(drug) + offset(log(dose))", nu, family, weights="dose")
-    data = sampling_data(model.problem(model.observe(rows)))
+    data = sampling_data(model.specification.problem(model.observe(rows)), {})
     general = data | {"S": 0, "pooled_y": [], "pooled_weight": [], "pooled_pattern": []}
 
-    fast, slow = (sample(PROGRAM, each, Sampler(1, 20, 10), seed=1, inits=0.5) for each in (data, general))
+    fast, slow = (sample(REGRESSION, each, Sampler(1, 20, 10), seed=1, inits=0.5) for each in (data, general))
 
     assert data["S"] > 0
     assert fast["coefficients"] == pytest.approx(slow["coefficients"], abs=1e-4)
@@ -185,3 +185,16 @@ def test_what_needs_the_other_method_is_refused(rows):
         CountModel("aec ~ (1 | vaccine)").fit(rows, "ml")
     with pytest.raises(InputError, match="needs posterior draws"):
         CountModel("aec ~ 1").fit(rows).loo()
+
+
+def test_arviz_cross_validates_a_fit_even_when_loaded(fits, rows, tmp_path):
+    from arviz_stats import loo
+
+    fit = load(fits["ZAP"].save(tmp_path / "fit.nc"))
+
+    rate = np.exp(fit.idata["posterior"]["beta"].to_numpy()[1, 7] @ [1, rows["sex"][0] == "M"])
+    assert fit.idata["log_likelihood"]["y"].to_numpy()[1, 7, 0] == pytest.approx(
+        stats.poisson.logpmf(rows["aec"][0], rate) - stats.poisson.logsf(0, rate)
+    )
+    assert loo(fit.idata).elpd == pytest.approx(fit.loo().elpd, abs=0.5)
+    assert (tmp_path / "fit.nc").stat().st_size < 1e6

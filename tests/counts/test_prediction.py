@@ -3,16 +3,15 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
-import aestan
 from aestan import InputError, load
 from aestan.counts import (
     CountDistribution,
     CountModel,
     describe_counts,
     find_outliers,
-    program,
     simulate_counts,
 )
+from aestan.counts.solve import queries
 
 
 def geometric(mu, group="A"):
@@ -89,7 +88,7 @@ def test_ratios_take_a_reference_or_values(fit):
 @pytest.mark.parametrize("quantity", ["expected", "mu"])
 def test_a_ratio_averages_over_every_row_however_many_runs_it_takes(fit, rows, monkeypatch, quantity):
     whole = fit.ratio("sex", quantity=quantity)
-    monkeypatch.setattr(program, "_PATTERNS_A_RUN", 100)
+    monkeypatch.setattr(queries, "_PATTERNS_A_RUN", 100)
 
     in_parts = fit.ratio("sex", quantity=quantity)
 
@@ -100,8 +99,9 @@ def test_a_ratio_averages_over_every_row_however_many_runs_it_takes(fit, rows, m
 def test_a_ratio_that_cannot_be_had_is_named_and_the_others_are_kept(rows, tmp_path):
     fit = CountModel("aec ~ sex * vaccine").fit(rows.query("sex == 'F' or vaccine != 'D'"), seed=1)
 
-    assert fit.ratios["group"].tolist() == ["B", "C"]
-    assert "No ratio for vaccine D against A" in fit.report(tmp_path / "report.html").read_text()
+    assert fit.ratios.dropna()["group"].tolist() == ["B", "C"]
+    assert fit.ratios.set_index("group")["note"]["D"].startswith("The fit cannot predict these rows")
+    assert "sex M against F, vaccine D against A" in fit.report(tmp_path / "report.html").read_text()
 
 
 def test_bands_are_compared_like_the_factor_that_they_make(rows):
@@ -180,7 +180,9 @@ def test_bands_that_were_saved_under_rounded_names_keep_them():
     model = CountModel("y ~ bands(x, 1234567)", family="PO")
     rows = model.observe(pd.DataFrame({"x": [1, 2e6], "y": [2, 4]}))
 
-    problem = model.problem(rows, {"levels of bands(x, 1234567)": ["<1.23457e+06", "1.23457e+06+"]})
+    problem = model.specification.problem(
+        rows, {"levels of bands(x, 1234567)": ["<1.23457e+06", "1.23457e+06+"]}
+    )
 
     assert problem.design.X.tolist() == [[1, 0], [1, 1]]
 
@@ -202,53 +204,6 @@ def test_a_group_of_ones_above_a_hurdle_has_no_interval(rows):
     assert ratios["at_boundary"].tolist() == ratios["lower"].isna().tolist() == [False, False, False, True]
     assert predicted["at_boundary"].equals(table["vaccine"].eq("E").astype(bool))
     assert predicted["lower"].isna().equals(predicted["at_boundary"])
-
-
-def test_zeros_that_a_hurdle_leaves_unexplained_are_named(fit):
-    random = np.random.default_rng(1)
-    table = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "days": np.repeat([1, 3], 1000)})
-    table["y"] = random.poisson(0.2 * table["days"])
-    pearson = stats.chi2_contingency(pd.crosstab(table["g"], table["y"] == 0), correction=False).statistic
-
-    for formula in ("y ~ g", "y ~ offset(log(days))"):
-        assert f"chi-square {pearson:.1f} on 1 df" in CountModel(formula, family="ZANBI").fit(table).notes[-1]
-    for right in (
-        CountModel("y ~ g", nu="~ g").fit(table),
-        CountModel("y ~ g", family="ZIP").fit(table),
-        fit,
-    ):
-        assert "share of zeros" not in " ".join(right.notes)
-
-
-@pytest.fixture
-def with_zeros():
-    table = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "days": np.tile([1, 2], 1000)})
-    mean = 0.3 * table["days"] * np.where(table["g"] == "b", 3, 1)
-    return table.assign(y=np.random.default_rng(1).negative_binomial(2, 2 / (2 + mean)))
-
-
-@pytest.mark.parametrize(
-    ("mu", "nu"),
-    [("y ~ g", "~ g"), ("y ~ g + offset(log(days))", "~ g + I(log(days))"), ("y ~ pcat(g)", "~ C(g)")],
-)
-def test_the_default_model_lets_zeros_follow_the_terms(with_zeros, tmp_path, mu, nu):
-    means = with_zeros.groupby("g")["y"].mean()
-
-    fit = aestan.load(CountModel(mu).fit(with_zeros).save(tmp_path / "fit.nc"))
-
-    assert fit.model.nu == nu
-    assert fit.ratio("g")["ratio"].item() == pytest.approx(means["b"] / means["a"], rel=0.01)
-    assert [note for note in fit.notes if "share of zeros" in note] == fit.notes[:1]
-    assert fit.notes[0].endswith("so nu was given them too.")
-
-
-def test_nu_stays_constant_if_it_or_the_family_is_named_or_the_zeros_do_not_vary(with_zeros):
-    shuffled = with_zeros.assign(y=np.random.default_rng(1).permutation(with_zeros["y"]))
-
-    assert CountModel("y ~ g").fit(shuffled).model.nu == "~ 1"
-    assert CountModel("y ~ g", nu="~ 1").fit(with_zeros).model.nu == "~ 1"
-    assert CountModel("y ~ g", family="ZANBI").fit(with_zeros).model.nu == "~ 1"
-    assert CountModel("y ~ g").select(with_zeros).model.nu == "~ g"
 
 
 def test_new_rows_may_spell_a_sex_as_the_fitted_ones_did(rows):

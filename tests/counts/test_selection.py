@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aestan import InputError
-from aestan.counts import CountModel, compare, simulate_counts
+from aestan import InputError, load, read_vaers
+from aestan.counts import CountDistribution, CountModel, compare, simulate_counts
 
 SCOPE = CountModel("aec ~ age * sex + serious + vaccine + dose", "~ serious + dose")
 
@@ -27,8 +27,11 @@ def test_forward_selection_agrees_with_the_reference(shared):
 def test_families_rank_as_in_the_reference(shared):
     ranking = CountModel("aec ~ 1").rank_families(shared / "reference/counts/bulgaria_like.csv.gz")
 
-    assert ranking["family"][:3].tolist() == ["ZAPIG", "ZANBI", "DEL"]
-    assert ranking["aic"][:5].tolist() == pytest.approx(
+    # gamlss fails to fit these two, which contain ZAPIG and ZANBI.
+    wider = ranking["family"].isin(["ZASICHEL", "ZABNB"])
+    assert (ranking["log_likelihood"][wider] > ranking["log_likelihood"][0] - 0.5).all()
+    assert ranking["family"][~wider].tolist()[:3] == ["ZAPIG", "ZANBI", "DEL"]
+    assert ranking["aic"][~wider].tolist()[:5] == pytest.approx(
         [14648.34, 14650.24, 14937.98, 14964.36, 14964.36], abs=0.005
     )
     assert ranking["converged"].all()
@@ -120,3 +123,52 @@ def test_one_common_level_that_differs_stands_out_from_many_rare_ones():
     groups = pd.Series(fit.model.merged["drug"])
     assert groups.nunique() == 2
     assert (groups == groups["0"]).sum() < 5
+
+
+def test_every_direction_gives_men_fewer_events_in_vaers(shared):
+    model = CountModel("aec ~ age + sex + serious", "~ serious + sex")
+    rows = model.observe(read_vaers(shared / "data/vaers/early_2021/2021VAERSData.zip"))
+
+    fits = [model.select(rows, direction) for direction in ("forward", "both", "backward")]
+
+    for fit in fits:
+        assert fit.bic == pytest.approx(fits[-1].bic)
+        assert fit.ratio("sex", ["F", "M"])["ratio"].item() == pytest.approx(0.92, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def masked():
+    """Group b has the lower mu and the higher sigma, so that at one sigma its mu seems the same."""
+    y, group = np.tile(np.arange(1, 80), 2), np.repeat(["a", "b"], 79)
+    chances = CountDistribution(
+        "ZTNBI", np.where(group == "a", 4, 3.1), np.where(group == "a", 0.2, 0.9)
+    ).pmf(y)
+    return pd.DataFrame({"y": y, "g": group, "n": np.rint(2000 * chances)})
+
+
+@pytest.mark.parametrize("direction", ["forward", "both"])
+def test_mu_is_revisited_once_sigma_has_changed(masked, direction):
+    fit = CountModel("y ~ g", "~ g", weights="n").select(masked, direction)
+
+    assert fit.comparisons["selection"].query("chosen")["parameter"].tolist() == ["", "sigma", "mu"]
+
+
+@pytest.mark.parametrize(("family", "method"), [("ZANBI", "ml"), ("ZANBI", "nuts"), ("NBI", "ml")])
+def test_a_covariate_that_mu_lacks_is_put_in_for_its_ratio(masked, tmp_path, family, method):
+    whole = CountModel("y ~ g", "~ g", family=family, weights="n").fit(masked, method, seed=1)
+
+    fit = CountModel("y ~ 1", "~ g", family=family, weights="n").fit(masked, method, seed=1)
+
+    again = load(fit.save(tmp_path / "fit.nc"))
+    pd.testing.assert_frame_equal(again.ratios, whole.ratios.assign(note="refitted with g in mu"))
+    assert fit.notes[-1].startswith("The ratios for g come from a refit")
+    assert fit.ratio("g", quantity="sigma")["note"].item() == ""
+
+
+def test_python_takes_lists_as_the_command_line_does(rows):
+    model = CountModel("aec ~ poly(age, 2) + dose + sex", "~ dose", reference="sex=M")
+
+    fit = model.select(rows.head(200), "Forward", "BIC", parameters="mu, nu", keep="poly(age, 2), dose,sex")
+
+    assert fit.model == model
+    assert "sex[F]" in fit.summary()["term"].tolist()

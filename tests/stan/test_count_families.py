@@ -53,9 +53,12 @@ def test_normalising_windows_hold_all_the_mass(name):
 
 @pytest.mark.parametrize("name", [name for name in FAMILIES if name.startswith("ZT")])
 def test_truncation_keeps_its_digits_when_zero_is_nearly_certain(name):
-    parameters = oracle.example(FAMILIES[name]) | {"mu": 1e-25}
+    parameters = oracle.example(FAMILIES[name]) | {"mu": [1e-25, 1e-14]}
 
-    assert CountDistribution(name, **parameters).log_pmf(1) == pytest.approx(0, abs=1e-11)
+    nearer, near = CountDistribution(name, **parameters).log_pmf(1)
+
+    # These three tend to a distribution with a tail; the others to a certain 1.
+    assert nearer == pytest.approx(near if name in ("ZTNBII", "ZTBNB", "ZTWARING") else 0, abs=1e-11)
 
 
 def test_draws_follow_the_distribution_and_the_seed():

@@ -1,0 +1,1 @@
+"""Choices made on the data: terms, merged levels, the formula for zeros, and families."""

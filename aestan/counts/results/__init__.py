@@ -1,0 +1,1 @@
+"""Tables from a problem and its estimates."""

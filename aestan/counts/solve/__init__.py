@@ -1,0 +1,1 @@
+"""Fitting one specification: by maximum likelihood, or by NUTS."""
