@@ -14,6 +14,7 @@ _SAVED_KINDS = {
     "counts": ("counts", "CountFit"),
     "efficacy": ("efficacy", "EfficacyFit"),
     "efficacy_subgroups": ("efficacy", "SubgroupFit"),
+    "efficacy_times": ("efficacy", "TimeToCaseFit"),
     "design": ("efficacy", "DesignFit"),
     "rates": ("safety", "RateFit"),
     "terms": ("safety", "TermFit"),

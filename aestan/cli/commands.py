@@ -8,7 +8,8 @@ _OWN = {
     "convert": None,
     "counts": "fit.nc terms.csv ratios.csv quartile_ratios.csv selection.csv merging.csv families.csv "
     "random_effects.csv merged_levels.csv",
-    "efficacy": "fit.nc intervals.csv sensitivity.csv population.csv",
+    "efficacy": "fit.nc intervals.csv sensitivity.csv population.csv arms.csv left_out.csv "
+    "cumulative_incidence.csv covariate_effects.csv waning.csv ve_by_group.csv group_differences.csv",
     "design": "operating.csv stopping.csv resized.csv",
     "safety": "fit.nc ratios.csv contrasts.csv new_patients.csv parameters.csv p_values.csv terms.csv "
     "overview.csv class_by_term.csv incidence.csv first_event.csv hazards.csv hazard_ratios.csv "

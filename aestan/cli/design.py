@@ -6,7 +6,6 @@ from aestan.cli.efficacy_prior import Counts, Pair, PriorOptions
 from aestan.cli.options import Out, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
-from aestan.progress import announce
 
 if TYPE_CHECKING:
     from aestan.efficacy import DesignFit
@@ -85,14 +84,9 @@ def design(
 
 def _print(fit: "DesignFit") -> None:
     plan = fit.design
-    for finding in (fit.interim, fit.size):
-        if finding:
-            print(finding, end="\n\n")
-    print(plan, end="\n\n")
+    print(fit.finding, fit.model, sep="\n\n", end="\n\n")
     print_table(fit.summary().astype({"threshold": "str"}))
     print()
     print_table(plan.operating_characteristics(fit.ve), ["power", "prob_early_success", "prob_futility"])
     binding = f" ({plan.binding_type_one_error:#.3g} if futility stops are binding)" if plan.futility else ""
     print(f"\nType I error: {plan.type_one_error:#.3g}{binding}")
-    for note in fit.notes:
-        announce(note)

@@ -4,18 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from aestan.cli.efficacy_adtte import AdtteOptions
 from aestan.cli.efficacy_prior import Counts, Pair, PriorOptions
 from aestan.cli.options import Draws, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
-from aestan.progress import announce
+from aestan.progress import printable
+from aestan.wording import joined
 
 if TYPE_CHECKING:
-    from aestan.efficacy import EfficacyFit, SubgroupFit
+    import pandas as pd
+
+    from aestan.efficacy import EfficacyFit, SubgroupFit, TimeToCaseFit
+
+_EVERY_NTH_DAY = 10  # of the curve, on the terminal
 
 
 @with_options
 def efficacy(
+    times: AdtteOptions,
     prior: PriorOptions,
     cases: Annotated[Counts, option("Cases in the vaccine and control arms.", "V C")] = None,
     subjects: Annotated[Counts, option("Subjects in each arm.", "V C")] = None,
@@ -26,6 +33,10 @@ def efficacy(
     ] = False,
     threshold: Annotated[
         list[float] | None, option("Report P(VE > this) as well as 0.3 and 0.5. Repeatable.", "VE")
+    ] = None,
+    level: Annotated[float, option("The probability in every interval.", "L")] = 0.95,
+    adtte: Annotated[
+        Path | None, option("Each subject's time to a case, as ADaM's ADTTE, in place of --cases.", "FILE")
     ] = None,
     subgroups: Annotated[
         Path | None, option("A table of subgroups or strains, in place of --cases.", "FILE")
@@ -43,57 +54,86 @@ def efficacy(
     seed: Seed = None,
     out: Out = None,
 ) -> None:
-    """Estimate vaccine efficacy from a trial's cases."""
-    from aestan.efficacy import EfficacyModel
+    """Estimate vaccine efficacy from a trial's counts, or from each subject's time to a case."""
+    from aestan.efficacy import EfficacyModel, TimeToCaseModel
 
+    counts = {"cases": cases, "subjects": subjects, "person_time": person_time}
+    of_table = _given(pooling=pooling, exposure=exposure, tau_scale=tau_scale)
+    shared: dict[str, Any] = {"thresholds": (*EfficacyModel.thresholds, *(threshold or ())), "level": level}
+    fit: EfficacyFit | SubgroupFit | TimeToCaseFit
+    if adtte is not None:
+        others = _given(**counts, subgroups=subgroups, paper=paper or None, conditional=conditional or None)
+        _refuse(others | of_table, "cannot go with --adtte, which has --by for subgroups")
+        fit = (
+            TimeToCaseModel(prior.chosen(), **shared, **times.given()).with_draws(draws).fit(adtte, seed=seed)
+        )
+        _print_times(fit)
+        write_results(fit, out, "efficacy", [adtte])
+        return
+    _refuse(times.given(), "cannot go without --adtte")
     if paper and conditional:
         raise InputError("--paper and --conditional are different models; choose one.")
-    model = EfficacyModel(
-        prior.chosen(),
-        method="paper" if paper else "conditional" if conditional else None,
-        thresholds=(*EfficacyModel.thresholds, *(threshold or ())),
-    )
-    if draws is not None:
-        model = replace(model, sampler=replace(model.sampler, draws=draws))
     if tau_scale is not None and pooling != "partial":
         raise InputError("--tau-scale needs --pooling partial.")
-    fit: EfficacyFit | SubgroupFit
+    method: Any = "paper" if paper else "conditional" if conditional else None
+    model = EfficacyModel(prior.chosen(), method=method, **shared).with_draws(draws)
     if subgroups is not None:
-        if cases or subjects or person_time:
-            raise InputError("--subgroups takes its counts from the table; leave out the other counts.")
-        options = {"pooling": pooling, "exposure": exposure, "tau_scale": tau_scale}
-        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-        fit = model.fit_subgroups(subgroups, seed=seed, **given)
+        _refuse(_given(**counts), "cannot go with --subgroups, which takes its counts from the table")
+        fit = model.fit_subgroups(subgroups, seed=seed, **of_table)
         _print_subgroups(fit)
     elif cases is None:
         raise InputError(
-            "Give --cases V C with --subjects V C or --person-time V C, or give --subgroups FILE."
+            "Give --cases V C with --subjects V C or --person-time V C; or --subgroups FILE; or --adtte FILE."
         )
-    elif pooling or exposure:
-        raise InputError("--pooling and --exposure need --subgroups.")
     else:
+        _refuse(of_table, "cannot go without --subgroups")
         fit = model.fit(cases, subjects, person_time, seed=seed)
         _print_trial(fit)
-    for note in fit.notes:
-        announce(note)
     write_results(fit, out, "efficacy", [subgroups])
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(options: dict[str, Any], why: str) -> None:
+    if options:
+        raise InputError(f"{joined('--' + name.replace('_', '-') for name in options)} {why}.")
+
+
+def _print_start(finding: str, model: object) -> None:
+    print(printable(finding), *map(printable, f"\n{model}".split("\n")), sep="\n")
+
+
+def _print_tables(*tables: "pd.DataFrame") -> None:
+    for table in tables:
+        print()
+        print_table(table, [name for name in table.columns if name.startswith("prob_")])
 
 
 def _print_trial(fit: "EfficacyFit") -> None:
     from aestan.report.tables import format_probability
 
-    print(replace(fit.model, method=fit.model.method_for(fit.trial)), end="\n\n")
-    print_table(fit.summary())
-    print()
-    print_table(fit.intervals())
+    _print_start(fit.finding, replace(fit.model, method=fit.model.method_for(fit.trial)))
+    _print_tables(fit.summary(), fit.intervals())
     print()
     for ve, chance in fit.prob_above().items():
         print(f"P(VE > {ve:g}): {format_probability(chance)}")
 
 
 def _print_subgroups(fit: "SubgroupFit") -> None:
-    print(replace(fit.model, method=fit.facts()["method"]), end="\n\n")
-    print_table(fit.summary().loc[:, : fit.probability_columns[-1]], fit.probability_columns)
-    if fit.pooled:
-        print()
-        print_table(fit.population())
+    _print_start(fit.finding, replace(fit.model, method=fit.facts()["method"]))
+    _print_tables(
+        fit.summary().loc[:, : fit.probability_columns[-1]], *[fit.population()] if fit.pooled else []
+    )
+
+
+def _print_times(fit: "TimeToCaseFit") -> None:
+    _print_start(fit.finding, fit.model)
+    _print_tables(fit.arms, fit.intervals())
+    if fit.model.adjust:
+        _print_tables(fit.primary.covariates)
+    if fit.waning:
+        _print_tables(fit.waning.curve[::_EVERY_NTH_DAY])
+    if fit.by:
+        _print_tables(fit.by.table)

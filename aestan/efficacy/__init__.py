@@ -6,8 +6,10 @@ from aestan.efficacy.design.model import SequentialDesign
 from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.efficacy.fit import EfficacyFit
 from aestan.efficacy.model import EfficacyModel
-from aestan.efficacy.simulate import simulate_efficacy
+from aestan.efficacy.simulate import simulate_adtte, simulate_efficacy
 from aestan.efficacy.subgroups.fit import SubgroupFit
+from aestan.efficacy.subjects.fit import TimeToCaseFit
+from aestan.efficacy.subjects.model import TimeToCaseModel
 
 __all__ = [
     "DesignFit",
@@ -17,6 +19,9 @@ __all__ = [
     "Interim",
     "SequentialDesign",
     "SubgroupFit",
+    "TimeToCaseFit",
+    "TimeToCaseModel",
     "TrialSize",
+    "simulate_adtte",
     "simulate_efficacy",
 ]

@@ -1,11 +1,10 @@
 """Checks on the numbers that users type."""
 
 import re
-from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 from aestan.errors import InputError
+from aestan.validate import number, several
 
 _LOWEST_EFFICACY = -1000
 _CONTROL = re.compile(
@@ -15,38 +14,9 @@ _CONTROL = re.compile(
 _VACCINE = re.compile(r"vaccin|active|^treat", re.IGNORECASE)
 
 
-def number(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:
-    """Return a number that lies between two limits, which it may equal only if `closed`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise InputError(f"{name} must be a number, got {value!r}.")
-    result = float(value)
-    if not (low <= result <= high if closed else low < result < high):
-        span = f"from {low:,.15g} to {high:,.15g}" if closed else f"above {low:,.15g} and below {high:,.15g}"
-        raise InputError(f"{name} must be {span}, got {result:,.15g}.")
-    return result
-
-
-def whole(name: str, value: Any, low: int, high: int) -> int:
-    """Return a whole number from `low` to `high`."""
-    result = number(name, value, low, high, closed=True)
-    if not result.is_integer():
-        raise InputError(f"{name} must be a whole number, got {result}.")
-    return int(result)
-
-
-def probability(name: str, value: Any) -> float:
-    """Return a probability strictly between 0 and 1."""
-    return number(f"{name} (a fraction, not a percentage)", value, 0, 1)
-
-
 def efficacy(name: str, value: Any, *, closed: bool = False) -> float:
     """Return a vaccine efficacy, which may be 1 only if `closed`."""
     return number(f"{name} (a fraction, not a percentage)", value, _LOWEST_EFFICACY, 1, closed=closed)
-
-
-def several(value: Any) -> tuple[Any, ...]:
-    """Return one value or many as a tuple."""
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def pair(name: str, value: Any) -> tuple[Any, Any]:

@@ -10,19 +10,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from aestan import validate
 from aestan.core.fit import Fit
-from aestan.efficacy import checks, joint, plots
+from aestan.efficacy import checks, plots
 from aestan.efficacy.exact import classical
-from aestan.efficacy.exact.arms import ArmCounts
-from aestan.efficacy.exact.posterior import INTERVAL, EfficacyPosterior
+from aestan.efficacy.exact.arms import FEW_CASES, ArmCounts
+from aestan.efficacy.exact.likelihood import DESCRIPTIONS
+from aestan.efficacy.exact.posterior import EfficacyPosterior
 from aestan.efficacy.exact.prior import EfficacyPrior
-from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
+from aestan.efficacy.intervals import borrowing_in_words, describe_draws, efficacy_in_words
+from aestan.efficacy.page import efficacy_page
 from aestan.engine import Diagnostics, Record
 from aestan.report import Page
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
+
+    from aestan.efficacy.model import EfficacyModel
 
 OTHER_PRIORS = {
     "Pfizer's": EfficacyPrior(),
@@ -31,8 +36,6 @@ OTHER_PRIORS = {
     "Sceptical (VE near 0)": EfficacyPrior.beta(10, 10),
     "Hopeful (VE near 75%)": EfficacyPrior.beta(4, 16),
 }
-# Below this many cases in an arm, vague priors disagree with each other.
-_FEW_CASES = 5
 # Above this risk, conditioning on the total widens the interval by about 5% or more.
 _COMMON_RISK = 0.1
 LABELS = {
@@ -66,18 +69,11 @@ class EfficacyFit(Fit):
     """
 
     kind: ClassVar[str] = "efficacy"
+    notes: ClassVar[tuple[str, ...]] = ()
     model: EfficacyModel
     trial: ArmCounts
     idata: xr.DataTree = field(repr=False)
     diagnostics: Diagnostics
-
-    @classmethod
-    def of(cls, model: EfficacyModel, trial: ArmCounts, seed: int | None) -> Self:
-        """Fit a model to a trial."""
-        posterior = model.posterior(trial)
-        if posterior.likelihood.method == "conditional":
-            return cls(model, trial, *joint.lattice(model, posterior))
-        return cls(model, trial, *joint.sampled(model, posterior, seed))
 
     @cached_property
     def posterior(self) -> EfficacyPosterior:
@@ -85,37 +81,46 @@ class EfficacyFit(Fit):
         return self.model.posterior(self.trial)
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """Cautions for whoever reads the result."""
-        trial, notes = self.trial, []
+    def finding(self) -> str:
+        """The result in plain words."""
+        level, thresholds = self.model.level, self.model.thresholds
+        words = efficacy_in_words(self.posterior.describe(level, thresholds), level, thresholds)
+        return words + borrowing_in_words(
+            self.model.prior.weights, self.posterior.component_weights().tolist()
+        )
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What could make the answer wrong."""
+        trial, cautions = self.trial, []
         if not any(trial.cases):
-            notes.append("There are no cases, so these figures restate the prior.")
-        elif min(trial.cases) < _FEW_CASES:
-            notes.append(
-                f"An arm has fewer than {_FEW_CASES} cases, so the prior matters: see the sensitivity to it."
+            cautions.append("There are no cases, so these figures restate the prior.")
+        elif min(trial.cases) < FEW_CASES:
+            cautions.append(
+                f"An arm has fewer than {FEW_CASES} cases, so the prior matters: see the sensitivity to it."
             )
         risk = sum(trial.cases) / sum(trial.exposure)
         if trial.unit == "subjects" and self.model.method == "conditional" and risk > _COMMON_RISK:
-            notes.append(
+            cautions.append(
                 f"{risk:.0%} of the subjects are cases, but the conditional model is for rare outcomes, "
                 "so its intervals are too wide. The default model suits these data."
             )
-        return tuple(notes)
+        return tuple(cautions)
 
     def summary(self) -> pd.DataFrame:
-        """Return `mean`, `median`, `lower` and `upper` (central 95%) for each `quantity`.
+        """Return `mean`, `median`, `lower` and `upper` (central, at the model's level) for each `quantity`.
 
         A mean that does not exist is NaN: that of `nnv` always, and those of `ve` and the
         ratio when no control case or prior rules out a huge ratio. `nnv` is infinite where
         the vaccine prevents no case.
         """
-        name = self.trial.measure
+        name, level = self.trial.measure, self.model.level
         rows = {
-            str(quantity): [float(draws.mean()), *np.quantile(draws, [0.5, *INTERVAL])]
+            str(quantity): [float(draws.mean()), *describe_draws(draws, level).values()]
             for quantity, draws in self.idata["posterior"].data_vars.items()
             if quantity not in ("ve", f"{name}_ratio")
         }
-        ve = [1 - self.posterior.mean_ratio(), *self.posterior.ve_interval().values()]
+        ve = [1 - self.posterior.mean_ratio(), *self.posterior.describe(level).values()]
         ratio = 1 - np.array(ve)[[0, 1, 3, 2]]
         prevented = -np.array(rows[f"{name}_difference"][1:])
         nnv = [np.nan, *(1 / cases if cases > 0 else np.inf for cases in prevented)]
@@ -134,17 +139,17 @@ class EfficacyFit(Fit):
         ve : float or sequence of float, optional
             Fractions; by default the model's thresholds.
         """
-        wanted = self.model.thresholds if ve is None else checks.several(ve)
+        wanted = self.model.thresholds if ve is None else validate.several(ve)
         values = pd.Index([checks.efficacy("a threshold", value) for value in wanted], name="ve")
         return pd.Series(self.posterior.prob_above(values), values, name="prob_above")
 
     def intervals(self) -> pd.DataFrame:
         """Return efficacy by each `method`: posterior (the median), Clopper-Pearson and log-Wald."""
-        observed = classical.observed_ve(self.trial)
+        observed, level = classical.observed_ve(self.trial), self.model.level
         rows = [
-            ("posterior", *self.posterior.ve_interval().values()),
-            ("clopper_pearson", observed, *classical.clopper_pearson(self.trial)),
-            ("log_wald", observed, *classical.log_wald(self.trial)),
+            ("posterior", *self.posterior.describe(level).values()),
+            ("clopper_pearson", observed, *classical.clopper_pearson(self.trial, level)),
+            ("log_wald", observed, *classical.log_wald(self.trial, level)),
         ]
         return pd.DataFrame(rows, columns=["method", "estimate", "lower", "upper"])
 
@@ -161,11 +166,17 @@ class EfficacyFit(Fit):
         rows = []
         for name, prior in [("This analysis", self.model.prior), *priors.items()]:
             posterior = replace(self.model, prior=prior).posterior(self.trial)
-            rows.append({"prior": name, "theta": str(prior), **posterior.describe(self.model.thresholds)})
+            rows.append(
+                {
+                    "prior": name,
+                    "theta": str(prior),
+                    **posterior.describe(self.model.level, self.model.thresholds),
+                }
+            )
         return pd.DataFrame(rows)
 
     def plot_risks(self, ax: Axes | None = None) -> Axes:
-        """Plot each arm's risk or rate with its 95% interval, beside the observed one."""
+        """Plot each arm's risk or rate with its interval, beside the observed one."""
         return plots.risks(self.trial, self.summary().set_index("quantity"), ax)
 
     def plot_prior_posterior(self, ax: Axes | None = None) -> Axes:
@@ -173,8 +184,8 @@ class EfficacyFit(Fit):
         return plots.prior_and_posterior(self.posterior, self.model.thresholds, ax)
 
     def plot_halfeye(self, ax: Axes | None = None) -> Axes:
-        """Plot the posterior of efficacy over its median, 66% and 95% intervals."""
-        return plots.halfeye(self.posterior, self.model.thresholds, ax)
+        """Plot the posterior of efficacy over its median, its 66% interval and that of the model's level."""
+        return plots.halfeye(self.posterior, self.model.level, self.model.thresholds, ax)
 
     def plot_sensitivity(
         self, priors: Mapping[str, EfficacyPrior] | None = None, ax: Axes | None = None
@@ -189,11 +200,10 @@ class EfficacyFit(Fit):
     def facts(self) -> dict[str, Any]:
         return {
             **self.trial.to_dict(),
-            "method": self.posterior.likelihood.method,
+            "method": self.model.method_for(self.trial),
             "prior": asdict(self.model.prior),
             "posterior_weights": self.posterior.component_weights().tolist(),
             "prob_above": {str(ve): chance for ve, chance in self.prob_above().items()},
-            "notes": self.notes,
         }
 
     def page(self) -> Page:
@@ -203,22 +213,14 @@ class EfficacyFit(Fit):
             labels = LABELS | {"nnv": "Vaccinated person-time to prevent one case"}
         methods = ["Posterior (median)", "Exact (Clopper-Pearson)", "Log-Wald"]
         context = {
-            "fit": self,
-            "ve": summary.iloc[0].to_dict(),
             "observed": classical.observed_ve(self.trial),
             "summary": summary.assign(quantity=summary["quantity"].map(labels)),
             "intervals": self.intervals().assign(method=methods),
-            "description": DESCRIPTIONS[self.posterior.likelihood.method],
+            "description": DESCRIPTIONS[self.model.method_for(self.trial)],
         }
-        return Page("aestan.efficacy", "efficacy.html", context)
-
-    def to_record(self) -> Record:
-        return Record(
-            self.idata, self.diagnostics, {"model": asdict(self.model), "trial": self.trial.to_dict()}
-        )
+        return efficacy_page("efficacy.html", self.model.level, context)
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        model = EfficacyModel.from_dict(record.settings["model"])
-        trial = ArmCounts.checked(**record.settings["trial"])
-        return cls(model, trial, record.idata, record.diagnostics)
+    def from_format1(cls, record: Record) -> Self:
+        trial = asdict(ArmCounts.checked(**record.settings["trial"]))
+        return cls.from_record(replace(record, settings=record.settings | {"trial": trial}))

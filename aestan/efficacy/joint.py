@@ -1,70 +1,69 @@
 """Joint draws of the two arms' risks, and the contrasts that follow from them."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import betainc, betaincinv, expit, gammaincinv, log_expit, logit
 
 from aestan.arrays import Floats
+from aestan.efficacy.exact.agreement import held_to
 from aestan.efficacy.exact.arms import ArmCounts
 from aestan.efficacy.exact.posterior import EfficacyPosterior
-from aestan.efficacy.model import PROGRAM, EfficacyModel
+from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.engine import (
     Diagnostics,
     Draws,
+    Program,
+    Sampler,
     Watched,
     diagnose,
-    effective_size,
     make_idata,
     provenance,
     resolve_seed,
     sample_until_converged,
 )
 
+PROGRAM = Program("efficacy")
+GUIDE = (
+    "risk.1 and risk.2 are the chances of becoming a case in the vaccine and control arms. ve is a fraction."
+)
 _GOLDEN = (5**0.5 - 1) / 2
 # No check would notice a lattice too coarse for its summaries, so it is never smaller than this.
 _LEAST_POINTS = 16_000
-_CHECKED_LEVELS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
-_ALLOWED_ERRORS = 5
+
+
+def stan_data(trial: ArmCounts, prior: EfficacyPrior, paper: bool) -> dict[str, Any]:
+    """Return the data of efficacy.stan, which its plain twin takes too."""
+    return {"cases": trial.cases, "subjects": trial.exposure, "paper": paper} | prior.stan_data()
 
 
 def sampled(
-    model: EfficacyModel, posterior: EfficacyPosterior, seed: int | None
+    trial: ArmCounts, posterior: EfficacyPosterior, paper: bool, sampler: Sampler, seed: int | None
 ) -> tuple[xr.DataTree, Diagnostics]:
     """Run efficacy.stan."""
-    trial, seed = posterior.likelihood.trial, resolve_seed(seed)
+    data, seed = stan_data(trial, posterior.prior, paper), resolve_seed(seed)
 
     def judge(draws: Draws) -> tuple[Draws, Diagnostics]:
         watched = Watched("the risk ratio", draws["log_rr"]), Watched("the risks", draws["logit_higher"])
-        verdict = diagnose(draws, *watched)
-        if verdict.ok and not matches(draws["log_rr"], posterior):
-            problem = "The draws of the risk ratio disagree with its exact distribution."
-            verdict = replace(verdict, problems=(problem,), mixed=False)
-        return draws, verdict
+        return draws, held_to(posterior, draws["log_rr"], diagnose(draws, *watched))
 
-    draws, diagnostics = sample_until_converged(PROGRAM, model.stan_data(trial), model.sampler, seed, judge)
+    draws, diagnostics = sample_until_converged(PROGRAM, data, sampler, seed, judge)
     x = draws["log_rr"]
     log_control = log_expit(draws["logit_higher"]) - np.maximum(x, 0)
     groups = {"posterior": _contrasts(trial, x, log_control), "sample_stats": draws.stats}
     return make_idata(groups, {}, {}, provenance(seed, PROGRAM)), diagnostics
 
 
-def matches(x: Floats, posterior: EfficacyPosterior) -> bool:
-    """Catch chains that all missed the same part of the posterior, which R-hat cannot see."""
-    levels = _CHECKED_LEVELS
-    below = x[..., None] < posterior.quantile(levels)
-    error = np.sqrt(levels * (1 - levels) / effective_size(below, ranked=False))
-    return bool(np.all(np.abs(below.mean(axis=(0, 1)) - levels) < _ALLOWED_ERRORS * error))
-
-
-def lattice(model: EfficacyModel, posterior: EfficacyPosterior) -> tuple[xr.DataTree, Diagnostics]:
+def lattice(
+    trial: ArmCounts, posterior: EfficacyPosterior, sampler: Sampler
+) -> tuple[xr.DataTree, Diagnostics]:
     """Spread points evenly over the conditional model's posterior.
 
     A flat prior on the pooled risk or rate supplies the baseline that this model conditions away.
     """
-    trial, chains = posterior.likelihood.trial, model.sampler.chains
-    draws = max(model.sampler.draws, _LEAST_POINTS // chains)
+    chains = sampler.chains
+    draws = max(sampler.draws, _LEAST_POINTS // chains)
     # A fixed shuffle, so that any run of the points is a fair sample.
     order = np.random.default_rng(0).permutation(chains * draws).reshape(chains, draws)
     log_odds = np.linspace(-15, 15, 1501)

@@ -1,35 +1,30 @@
 """The choices of an efficacy analysis, and running it."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
-from aestan.efficacy import checks
+from aestan import validate
+from aestan.data.table import Source
+from aestan.efficacy import joint
 from aestan.efficacy.exact.arms import ArmCounts, Unit
-from aestan.efficacy.exact.likelihood import Method, RatioLikelihood
+from aestan.efficacy.exact.likelihood import DESCRIPTIONS, Method, RatioLikelihood
 from aestan.efficacy.exact.posterior import EfficacyPosterior
-from aestan.efficacy.exact.prior import EfficacyPrior
-from aestan.engine import Program, Sampler, export
-from aestan.errors import InputError, require_type, suggest
+from aestan.efficacy.export import export_program
+from aestan.efficacy.fit import EfficacyFit
+from aestan.efficacy.settings import EfficacySettings
+from aestan.efficacy.subgroups import pooling as partial_pooling
+from aestan.efficacy.subgroups.fit import SubgroupFit, cautions_of
+from aestan.efficacy.subgroups.pooling import TAU_SCALE
+from aestan.efficacy.subgroups.table import read_subgroups
+from aestan.engine import Diagnostics, make_idata, provenance, resolve_seed
+from aestan.errors import InputError
 from aestan.files import StrPath
-
-if TYPE_CHECKING:
-    from aestan.data.table import Source
-    from aestan.efficacy.fit import EfficacyFit
-    from aestan.efficacy.subgroups.fit import SubgroupFit
-
-PROGRAM = Program("efficacy")
-TAU_SCALE = 0.5
-DESCRIPTIONS = {
-    "binomial": "two binomials, with a flat prior on the pooled risk",
-    "conditional": "the vaccine arm's share of cases, given their total (Pfizer's model)",
-    "paper": "two binomials, with the beta density laid over two flat risks (DeWitt's posterior)",
-}
 
 
 @dataclass(frozen=True)
-class EfficacyModel:
+class EfficacyModel(EfficacySettings):
     """Vaccine efficacy, VE = 1 - risk ratio, in a two-arm trial.
 
     Parameters
@@ -41,28 +36,18 @@ class EfficacyModel:
         The conditional model needs no compiler.
     thresholds : sequence of float, default (0.3, 0.5)
         Efficacies whose probability of being exceeded is reported.
+    level : float, default 0.95
+        The probability in every interval.
     sampler : Sampler
         Stan's settings, and the number of draws kept.
     """
 
-    prior: EfficacyPrior = field(default_factory=EfficacyPrior)
-    _: KW_ONLY
-    method: Method | None = None
-    thresholds: Sequence[float] = (0.3, 0.5)
-    sampler: Sampler = field(default_factory=lambda: Sampler(draws=4000))
+    method: Method | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        require_type("prior", self.prior, EfficacyPrior)
-        require_type("sampler", self.sampler, Sampler)
-        methods = get_args(Method)
-        if self.method is not None and self.method not in methods:
-            raise InputError(
-                f"method must be one of {methods}, got {self.method!r}.{suggest(self.method, methods)}"
-            )
-        thresholds = {checks.efficacy("a threshold", ve) for ve in checks.several(self.thresholds)}
-        if not thresholds:
-            raise InputError("Give at least one threshold.")
-        object.__setattr__(self, "thresholds", tuple(sorted(thresholds)))
+        super().__post_init__()
+        if self.method is not None:
+            validate.one_of("method", self.method, get_args(Method))
 
     def __str__(self) -> str:
         likelihood = (
@@ -84,7 +69,7 @@ class EfficacyModel:
         person_time: Sequence[float] | None = None,
         *,
         seed: int | None = None,
-    ) -> "EfficacyFit":
+    ) -> EfficacyFit:
         """Fit one trial.
 
         Parameters
@@ -98,19 +83,21 @@ class EfficacyModel:
         -------
         EfficacyFit
         """
-        from aestan.efficacy.fit import EfficacyFit
-
-        return EfficacyFit.of(self, ArmCounts.checked(cases, subjects, person_time), seed)
+        trial = ArmCounts.checked(cases, subjects, person_time)
+        method, posterior, sampler = self.method_for(trial), self.posterior(trial), self.sampler_for_level
+        if method == "conditional":
+            return EfficacyFit(self, trial, *joint.lattice(trial, posterior, sampler))
+        return EfficacyFit(self, trial, *joint.sampled(trial, posterior, method == "paper", sampler, seed))
 
     def fit_subgroups(
         self,
-        table: "Source",
+        table: Source,
         *,
         pooling: Literal["separate", "partial"] = "separate",
         exposure: Unit | None = None,
         tau_scale: float = TAU_SCALE,
         seed: int | None = None,
-    ) -> "SubgroupFit":
+    ) -> SubgroupFit:
         """Fit each subgroup or strain of a table.
 
         Parameters
@@ -132,17 +119,25 @@ class EfficacyModel:
         -------
         SubgroupFit
         """
-        from aestan.efficacy.subgroups.fit import SubgroupFit
-
-        return SubgroupFit.of(self, table, pooling, exposure, tau_scale, seed)
+        pooled = validate.one_of("pooling", pooling, ("separate", "partial")) == "partial"
+        rows, notes = read_subgroups(table, self.method, exposure)
+        method = self.method_for(rows[0].counts)
+        idata, diagnostics = make_idata({}, {}, {}, provenance()), Diagnostics("exact quadrature")
+        if pooled:
+            idata, diagnostics = partial_pooling.pool(
+                rows, method, self.prior, tau_scale, self.sampler_for_level, resolve_seed(seed)
+            )
+        scale = tau_scale if pooled else None
+        return SubgroupFit(self, rows, scale, notes, cautions_of(rows, pooled), idata, diagnostics)
 
     def export_stan(
         self,
-        data: "dict[str, Sequence[float]] | Source",
+        data: dict[str, Sequence[float]] | Source,
         folder: StrPath,
         *,
         exposure: Unit | None = None,
         tau_scale: float = TAU_SCALE,
+        plain: bool = False,
     ) -> Path:
         """Write the Stan program, its data and ``run.sh`` for plain CmdStan.
 
@@ -153,26 +148,28 @@ class EfficacyModel:
         folder : path
         exposure, tau_scale : optional
             For subgroups, as in `fit_subgroups`.
+        plain : bool
+            Write the program with no tuning, from ``stan/reference``, and a guide to its output.
 
         Returns
         -------
         pathlib.Path
             The path of ``run.sh``.
         """
-        from aestan.efficacy.subgroups import pooling
-        from aestan.efficacy.subgroups.table import read_subgroups
-
         if isinstance(data, dict):
             if "cases" not in data or set(data) - {"cases", *get_args(Unit)}:
                 raise InputError(f"data needs the keys 'cases' and 'subjects', got {list(data)}.")
-            program, inputs = PROGRAM, self.stan_data(ArmCounts.checked(**data))
-        else:
-            members, *others = pooling.pooled_splits(read_subgroups(data, self.method, exposure)[0])
-            if others:
-                raise InputError("Each split is a model of its own. Export a table of one split.")
-            method = self.method_for(members[0].counts)
-            program, inputs = pooling.PROGRAM, pooling.stan_data(members, method, self.prior, tau_scale)
-        return export(program, inputs, folder, self.sampler.arguments())
+            trial = ArmCounts.checked(**data)
+            if self.method_for(trial) == "conditional":
+                raise InputError("The conditional model is computed by quadrature, and has no Stan program.")
+            inputs = joint.stan_data(trial, self.prior, self.method == "paper")
+            return export_program(joint.PROGRAM, inputs, folder, self.sampler, plain, joint.GUIDE)
+        rows, *others = partial_pooling.pooled_splits(read_subgroups(data, self.method, exposure)[0])
+        if others:
+            raise InputError("Each split is a model of its own. Export a table of one split.")
+        inputs = partial_pooling.stan_data(rows, self.method_for(rows[0].counts), self.prior, tau_scale)
+        guide = partial_pooling.guide(rows)
+        return export_program(partial_pooling.PROGRAM, inputs, folder, self.sampler, plain, guide)
 
     def method_for(self, trial: ArmCounts) -> Method:
         """Return the likelihood that a trial's data get."""
@@ -187,20 +184,3 @@ class EfficacyModel:
     def posterior(self, trial: ArmCounts) -> EfficacyPosterior:
         """Return the exact posterior of a trial's log risk ratio."""
         return EfficacyPosterior(self.prior, RatioLikelihood(trial, self.method_for(trial)))
-
-    def stan_data(self, trial: ArmCounts) -> dict[str, Any]:
-        """Return the data of efficacy.stan."""
-        method = self.method_for(trial)
-        if method == "conditional":
-            raise InputError("The conditional model is computed by quadrature, and has no Stan program.")
-        counts = {"cases": trial.cases, "subjects": trial.exposure, "paper": method == "paper"}
-        return counts | self.prior.stan_data()
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """Rebuild a model from ``dataclasses.asdict``."""
-        parts: dict[str, Any] = {
-            "prior": EfficacyPrior(**saved["prior"]),
-            "sampler": Sampler(**saved["sampler"]),
-        }
-        return cls(**saved | parts)

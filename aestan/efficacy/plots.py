@@ -10,7 +10,8 @@ import pandas as pd
 
 from aestan.arrays import Floats
 from aestan.efficacy.exact.arms import ARMS, ArmCounts
-from aestan.efficacy.exact.posterior import INTERVAL, EfficacyPosterior
+from aestan.efficacy.exact.posterior import EfficacyPosterior
+from aestan.efficacy.intervals import tails
 from aestan.report.theme import BLUE, GREY, INK, RED, forest, new_axes
 
 if TYPE_CHECKING:
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 # Efficacy has no lower bound; an interval that reaches below this is cut and marked.
-_FLOOR = -1.0
+LOWEST_SHOWN = -1.0
+# The probability that a density's plot leaves off to the left, where its tail is long.
+_TAIL_LEFT_OFF = 0.005
 
 
 def percent_axis(axis: Axis, label: str) -> None:
@@ -65,15 +68,15 @@ def prior_and_posterior(posterior: EfficacyPosterior, thresholds: Sequence[float
     return ax
 
 
-def halfeye(posterior: EfficacyPosterior, thresholds: Sequence[float], ax: Axes | None) -> Axes:
+def halfeye(posterior: EfficacyPosterior, level: float, thresholds: Sequence[float], ax: Axes | None) -> Axes:
     """Plot the density over the median and two intervals."""
     ax = new_axes(ax, height=2.8)
-    ve = _shown_efficacies(posterior)
+    ve = _shown_efficacies(posterior, min(_TAIL_LEFT_OFF, (1 - level) / 4))
     density = posterior.density(np.log1p(-ve)) / (1 - ve)
     ax.fill_between(ve, density / density.max(), color=BLUE, alpha=0.35, linewidth=0)
-    for levels, width in ((INTERVAL, 1.5), ((0.17, 0.83), 4.5)):
-        ax.hlines(-0.06, *-np.expm1(posterior.quantile(levels)), color=INK, linewidth=width)
-    ax.scatter(posterior.ve_interval()["median"], -0.06, s=60, color=INK, zorder=3)
+    for inside, width in ((level, 1.5), (0.66, 4.5)):
+        ax.hlines(-0.06, *-np.expm1(posterior.quantile(tails(inside))), color=INK, linewidth=width)
+    ax.scatter(posterior.describe(level)["median"], -0.06, s=60, color=INK, zorder=3)
     ax.set(xlim=(ve[0], ve[-1]), ylim=(-0.15, 1.05), yticks=[])
     ax.spines["left"].set_visible(False)
     _efficacy_axis(ax, thresholds)
@@ -89,7 +92,7 @@ def efficacy_forest(
 ) -> Axes:
     """Plot one interval a row, with the observed efficacy if the table has it."""
     lowest = table.filter(["lower", "observed"]).replace(-np.inf, np.nan).min(axis=None)
-    left = max(lowest, min(_FLOOR, 1.5 * table["median"].min()))
+    left = max(lowest, min(LOWEST_SHOWN, 1.5 * table["median"].min()))
     colours = [RED if row == marked else BLUE for row in range(len(table))]
     ax = forest(labels, table["median"], table["lower"].clip(lower=left), table["upper"], ax, colours)
     cut = np.flatnonzero(table["lower"] < left)
@@ -100,15 +103,15 @@ def efficacy_forest(
     return ax
 
 
-def _shown_efficacies(posterior: EfficacyPosterior) -> Floats:
+def _shown_efficacies(posterior: EfficacyPosterior, tail: float = _TAIL_LEFT_OFF) -> Floats:
     """Return a grid over the bulk of the posterior, short of a very long lower tail."""
-    high, middle, low = -np.expm1(posterior.quantile([0.001, 0.5, 0.995]).clip(-12, 50))
-    low = max(low, min(_FLOOR, 1 - 4 * (1 - middle)))
+    high, middle, low = -np.expm1(posterior.quantile([tail / 5, 0.5, 1 - tail]).clip(-12, 50))
+    low = max(low, min(LOWEST_SHOWN, 1 - 4 * (1 - middle)))
     return np.linspace(low, min(high, 1 - (1 - low) / 500) if high > 0.99 else high, 400)
 
 
 def _observed(ax: Axes, values: Floats) -> None:
-    ax.plot([], [], marker="o", markersize=4, color=BLUE, label="Posterior median and 95% interval")
+    ax.plot([], [], marker="o", markersize=4, color=BLUE, label="Posterior median and interval")
     ax.scatter(
         values,
         np.arange(len(values)),

@@ -212,9 +212,9 @@ def test_an_overrun_reports_the_error_of_the_design_as_run():
 
 
 def test_given_thresholds_with_too_much_error_are_noted():
-    (lenient,) = SequentialDesign([20, 40], [0.995, 0.975]).fit().notes
+    (lenient,) = SequentialDesign([20, 40], [0.995, 0.975]).fit().cautions
 
-    assert SequentialDesign(PFIZER.looks).fit().notes == ()
+    assert SequentialDesign(PFIZER.looks).fit().cautions == ()
     assert "is 0.02627" in lenient
 
 

@@ -9,8 +9,8 @@ from scipy import stats
 import aestan
 from aestan import EfficacyModel, InputError, Sampler
 from aestan.efficacy import EfficacyPrior, joint, simulate_efficacy
+from aestan.efficacy.exact.agreement import held_to
 from aestan.efficacy.exact.arms import ArmCounts
-from aestan.efficacy.model import PROGRAM
 from aestan.engine import Job
 
 UNDER_FIVES = {"cases": (23, 27), "subjects": (1552, 776)}
@@ -86,9 +86,9 @@ def test_edge_cases_fit_and_only_undefined_means_are_blank(cases, subjects, meth
 
 
 def test_the_papers_posterior_rejects_no_proposal():
-    data = EfficacyModel.paper().stan_data(ArmCounts.checked(**UNDER_FIVES))
+    data = joint.stan_data(ArmCounts.checked(**UNDER_FIVES), EfficacyPrior(), paper=True)
 
-    with Job.open(PROGRAM, data) as job:
+    with Job.open(joint.PROGRAM, data) as job:
         job.run("sample", seed=[0, 1, 2, 3], show_progress=False)
         printed = job.printed()
 
@@ -131,8 +131,8 @@ def test_borrowing_from_a_huge_trial_passes_at_the_first_try(cases):
 def test_draws_from_another_posterior_are_caught(fit):
     x = np.log(fit.idata.posterior["risk_ratio"].to_numpy())
 
-    assert joint.matches(x, fit.posterior)
-    assert not joint.matches(x + 0.1, fit.posterior)
+    assert held_to(fit.posterior, x, fit.diagnostics).ok
+    assert not held_to(fit.posterior, x + 0.1, fit.diagnostics).ok
 
 
 def test_person_time_needs_no_compiler_and_ignores_its_unit(monkeypatch, tmp_path):
@@ -235,10 +235,10 @@ def test_few_draws_do_not_coarsen_the_conditional_model():
 def test_weak_data_and_a_misplaced_model_are_noted(cases, phrase):
     model = EfficacyModel(method="conditional")
 
-    (note,) = model.fit(cases, (100, 100)).notes
+    (note,) = model.fit(cases, (100, 100)).cautions
 
     assert phrase in note
-    assert model.fit((30, 60), (1000, 1000)).notes == ()
+    assert model.fit((30, 60), (1000, 1000)).cautions == ()
 
 
 def test_export_names_a_wrong_key(tmp_path):

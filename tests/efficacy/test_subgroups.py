@@ -146,7 +146,7 @@ def test_each_split_is_pooled_alone_in_any_order_of_rows(order, tmp_path):
         )
         assert medians[rows.subgroup].tolist() == alone.summary()["median"].tolist()
     assert fit.population().split.tolist() == ["age", "age", "sex", "sex"]
-    assert fit.notes == ()
+    assert fit.cautions == ()
     assert "sex: The typical" in fit.report(tmp_path / "page.html").read_text("utf-8")
     assert aestan.load(fit.save(tmp_path / "fit.nc")).summary().equals(fit.summary())
 
@@ -154,7 +154,7 @@ def test_each_split_is_pooled_alone_in_any_order_of_rows(order, tmp_path):
 def test_without_splits_the_assumption_is_stated():
     fit = EfficacyModel(sampler=QUICK).fit_subgroups(SMALL, pooling="partial", seed=1)
 
-    assert "assumed to be one split" in fit.notes[0]
+    assert "assumed to be one split" in fit.cautions[0]
 
 
 def test_a_name_may_repeat_in_another_split():
@@ -178,7 +178,7 @@ def test_the_forest_shows_an_observed_efficacy_below_every_interval():
 
 
 def test_a_row_with_no_cases_is_noted():
-    (note,) = EfficacyModel().fit_subgroups(SMALL.assign(cases_control=[0, 40, 3])).notes
+    (note,) = EfficacyModel().fit_subgroups(SMALL.assign(cases_control=[0, 40, 3])).cautions
 
     assert "for a restate the prior" in note
 

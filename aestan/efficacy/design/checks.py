@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aestan import validate
 from aestan.arrays import Floats
 from aestan.efficacy import checks
 from aestan.errors import InputError
@@ -14,7 +15,7 @@ MAX_CASES, MAX_LOOKS = 50_000, 500
 
 def true_efficacies(ve: float | Sequence[float]) -> Floats:
     """Return the true efficacies at which to evaluate a design."""
-    values = [checks.efficacy("the true efficacy", v, closed=True) for v in checks.several(ve)]
+    values = [checks.efficacy("the true efficacy", v, closed=True) for v in validate.several(ve)]
     if not values:
         raise InputError("Give at least one true efficacy.")
     return np.array(values)
@@ -22,7 +23,7 @@ def true_efficacies(ve: float | Sequence[float]) -> Floats:
 
 def checked_looks(looks: Sequence[int]) -> tuple[int, ...]:
     """Return the total cases at each look."""
-    totals = tuple(checks.whole("a look's cases", n, 1, MAX_CASES) for n in checks.several(looks))
+    totals = tuple(validate.whole("a look's cases", n, 1, MAX_CASES) for n in validate.several(looks))
     if not 1 <= len(totals) <= MAX_LOOKS:
         raise InputError(f"A design needs from 1 to {MAX_LOOKS} looks, got {len(totals)}.")
     if list(totals) != sorted(set(totals)):
@@ -36,7 +37,7 @@ def checked_thresholds(
     """Return one threshold for each look whose threshold is not to be found."""
     if thresholds is None:
         return None
-    values = tuple(checks.probability("a threshold", p) for p in checks.several(thresholds))
+    values = tuple(validate.probability("a threshold", p) for p in validate.several(thresholds))
     wanted = looks - final_is_found
     if wanted == 0:
         raise InputError("With one look, give a threshold or alpha, and not both.")
@@ -54,7 +55,7 @@ def checked_futility_looks(
         if chosen is not None:
             raise InputError("Futility looks need a futility probability, such as 0.05.")
         return None
-    wanted = looks[:-1] if chosen is None else checks.several(chosen)
+    wanted = looks[:-1] if chosen is None else validate.several(chosen)
     if not wanted:
         raise InputError("Futility needs an interim look to apply at.")
     for look in wanted:

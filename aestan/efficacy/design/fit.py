@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from aestan.arrays import Floats
-from aestan.core.fit import Fit
+from aestan.core import Fit
 from aestan.efficacy.design import plots as design_plots
 from aestan.efficacy.design.checks import DEFAULT_ALPHA
 from aestan.efficacy.design.interim import Interim
-from aestan.efficacy.design.model import SequentialDesign
-from aestan.efficacy.exact.prior import EfficacyPrior
-from aestan.engine import Diagnostics, Record, make_idata, provenance
+from aestan.efficacy.intervals import chosen_percent, percent
+from aestan.engine import Diagnostics, Record
 from aestan.report import Page
+from aestan.wording import counted
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
+
+    from aestan.efficacy.design.model import SequentialDesign
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ class DesignFit(Fit):
 
     Attributes
     ----------
+    model : SequentialDesign
+        The plan, at the size found if one was asked for.
     design : SequentialDesign
+        What the tables describe: the plan, or the design as run if an interim look solved its thresholds again.
     ve : tuple of float
         The true efficacies that are tabulated.
     interim : Interim or None
@@ -76,6 +80,7 @@ class DesignFit(Fit):
     """
 
     kind: ClassVar[str] = "design"
+    model: SequentialDesign
     design: SequentialDesign
     ve: tuple[float, ...]
     interim: Interim | None
@@ -83,20 +88,35 @@ class DesignFit(Fit):
     idata: xr.DataTree = field(repr=False)
     diagnostics: Diagnostics
 
-    @classmethod
-    def of(
-        cls, design: SequentialDesign, ve: Floats, interim: Interim | None, size: TrialSize | None
-    ) -> Self:
-        """Evaluate a design."""
-        idata = make_idata({}, {}, {}, provenance())
-        return cls(design, tuple(ve.tolist()), interim, size, idata, Diagnostics("exact recursion"))
+    @property
+    def finding(self) -> str:
+        """The result in plain words: an interim decision first, then the size found or the final rule."""
+        asked = [str(each) for each in (self.interim, self.size) if each]
+        cases, most = self.design.looks[-1], self.design.limits.success_max[-1]
+        if asked or most < 0:
+            return " ".join(asked) or f"No split of {counted(cases, 'case')} succeeds at the final analysis."
+        return (
+            f"The final analysis succeeds if at most {most:,} of its {counted(cases, 'case')} are in the vaccine arm. "
+            f"A vaccine with an efficacy of only {chosen_percent(self.design.null_ve)} would succeed, at some look, "
+            f"in {percent(self.design.type_one_error)} of trials."
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Cautions for whoever reads the result."""
-        design, notes = self.design, []
+        """What was done."""
+        if self.design == self.model:
+            return ()
+        return (
+            "The thresholds were solved again for the count and exposure reached, and the tables describe that "
+            "design. The other looks are taken to be as planned.",
+        )
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What could make the design unfit for use."""
+        design, alpha, cautions = self.design, self.model.alpha, []
         if (design.limits.success_max < 0).all():
-            notes.append(
+            cautions.append(
                 "No split of the cases can succeed at any look. The design needs more cases or a lower threshold."
             )
         errors = {
@@ -104,14 +124,14 @@ class DesignFit(Fit):
             "with this look at its actual count and exposure": self.interim and self.interim.type_one_error,
             "at the size found": self.size and self.size.type_one_error,
         }
-        limit = design.alpha or DEFAULT_ALPHA
-        notes += [
+        limit = alpha or DEFAULT_ALPHA
+        cautions += [
             f"The one-sided type I error {which} is {error:#.4g}, above "
-            f"{'the wanted' if design.alpha else 'the customary'} {limit:g}."
+            f"{'the wanted' if alpha else 'the customary'} {limit:g}."
             for which, error in errors.items()
             if error and error > limit
         ]
-        return tuple(notes)
+        return tuple(cautions)
 
     def summary(self) -> pd.DataFrame:
         """Return `SequentialDesign.boundaries`."""
@@ -129,54 +149,35 @@ class DesignFit(Fit):
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
+        tables = {
             "summary": self.summary(),
             "operating": self.design.operating_characteristics(self.ve),
             "stopping": self.design.stopping_probabilities(self.ve),
-        } | (
-            {"resized": self.size.design.boundaries()}
-            if self.size and self.size.design != self.design
-            else {}
-        )
+        }
+        if self.size and self.size.design != self.model:
+            tables["resized"] = self.size.design.boundaries()
+        return tables
 
     def facts(self) -> dict[str, Any]:
         size = self.size and asdict(self.size) | {"design": _resolved(self.size.design)}
         return _resolved(self.design) | {
+            "alpha": self.model.alpha,
+            "spending": self.model.spending,
             "type_one_error": self.design.type_one_error,
             "binding_type_one_error": self.design.binding_type_one_error,
             "interim": self.interim and asdict(self.interim),
             "size": size,
-            "notes": self.notes,
         }
 
     def page(self) -> Page:
-        return Page("aestan.efficacy", "design.html", {"fit": self, "design": self.design, **self.tables()})
-
-    def to_record(self) -> Record:
-        settings = {
-            "design": asdict(self.design),
-            "ve": self.ve,
-            "interim": self.interim and asdict(self.interim),
-            "size": self.size and asdict(self.size),
-        }
-        return Record(self.idata, self.diagnostics, settings)
+        return Page("aestan.efficacy", "design.html", {"design": self.design, **self.tables()})
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        saved = record.settings
-        interim = saved["interim"] and Interim(
-            **saved["interim"] | {"posterior_weights": tuple(saved["interim"].get("posterior_weights", ()))}
-        )
-        size = saved["size"] and TrialSize(**saved["size"] | {"design": _rebuilt(saved["size"]["design"])})
-        return cls(
-            _rebuilt(saved["design"]), tuple(saved["ve"]), interim, size, record.idata, record.diagnostics
+    def from_format1(cls, record: Record) -> Self:
+        return cls.from_record(
+            replace(record, settings=record.settings | {"model": record.settings["design"]})
         )
 
 
 def _resolved(design: SequentialDesign) -> dict[str, Any]:
     return asdict(design) | {"thresholds": design.look_thresholds.tolist()}
-
-
-def _rebuilt(saved: dict[str, Any]) -> SequentialDesign:
-    settings = dict(saved)
-    return SequentialDesign(prior=EfficacyPrior(**settings.pop("prior")), **settings)

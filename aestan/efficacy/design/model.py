@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from aestan import validate
 from aestan.arrays import Floats
+from aestan.core import Model
 from aestan.efficacy import checks
 from aestan.efficacy.design import tables as design_tables
 from aestan.efficacy.design.boundaries import StoppingCounts, futility_limits, success_limits
@@ -20,6 +22,7 @@ from aestan.efficacy.design.checks import (
     checked_thresholds,
     true_efficacies,
 )
+from aestan.efficacy.design.fit import DesignFit, TrialSize
 from aestan.efficacy.design.interim import Interim, decision_at, planned_look
 from aestan.efficacy.design.sizing import fewest_cases, scaled_looks, subjects_needed
 from aestan.efficacy.design.splits import CaseSplits
@@ -28,14 +31,13 @@ from aestan.efficacy.exact.arms import ArmCounts, allocation
 from aestan.efficacy.exact.likelihood import RatioLikelihood
 from aestan.efficacy.exact.posterior import EfficacyPosterior
 from aestan.efficacy.exact.prior import EfficacyPrior
+from aestan.engine import Diagnostics, make_idata, provenance
 from aestan.errors import InputError, require_type
-
-if TYPE_CHECKING:
-    from aestan.efficacy.design.fit import DesignFit, TrialSize
+from aestan.progress import progress
 
 
 @dataclass(frozen=True)
-class SequentialDesign:
+class SequentialDesign(Model):
     """A trial that looks at its cases as they accrue, and may stop early.
 
     A look succeeds when the posterior probability that efficacy exceeds `null_ve` is
@@ -79,8 +81,8 @@ class SequentialDesign:
 
     def __post_init__(self) -> None:
         require_type("prior", self.prior, EfficacyPrior)
-        if self.spending not in (None, *get_args(Spending)):
-            raise InputError(f"spending must be one of {get_args(Spending)}, got {self.spending!r}.")
+        if self.spending is not None:
+            validate.one_of("spending", self.spending, get_args(Spending))
         if self.spending and self.thresholds is not None:
             raise InputError("A spending function sets the thresholds. Give one or the other.")
         looks = checked_looks(self.looks)
@@ -90,9 +92,9 @@ class SequentialDesign:
             "thresholds": checked_thresholds(self.thresholds, len(looks), alpha is not None),
             "ratio": allocation("the allocation ratio", self.ratio),
             "null_ve": checks.efficacy("the null efficacy", self.null_ve),
-            "alpha": None if alpha is None else checks.probability("alpha", alpha),
+            "alpha": None if alpha is None else validate.probability("alpha", alpha),
             "futility_looks": checked_futility_looks(self.futility, self.futility_looks, looks),
-            "futility": None if self.futility is None else checks.probability("futility", self.futility),
+            "futility": None if self.futility is None else validate.probability("futility", self.futility),
         }
         for name, value in cleaned.items():
             object.__setattr__(self, name, value)
@@ -187,7 +189,7 @@ class SequentialDesign:
         Other looks are dropped. The thresholds stay as they were given.
         """
         kept = [self.looks.index(planned) for planned in looks]
-        given = checks.several(self.thresholds or ())
+        given = validate.several(self.thresholds or ())
         futile = [looks[n] for n in self.futility_looks or () if n in looks]
         return replace(
             self,
@@ -226,7 +228,7 @@ class SequentialDesign:
         counts = ArmCounts.checked(cases, None, (self.ratio, 1) if person_time is None else person_time)
         vaccine, total = counts.cases[0], sum(counts.cases)
         look = planned_look(self.looks, total, look)
-        run = self._as_run(look, total, counts.ratio)
+        run, _ = self._as_run(look, total, counts.ratio)
         index = None if look is None else run.looks.index(total)
         split, final = np.array([[vaccine], [total]]), (run.looks[-1], int(run.limits.success_max[-1]))
         posterior = EfficacyPosterior(self.prior, RatioLikelihood(counts, "conditional"))
@@ -242,20 +244,21 @@ class SequentialDesign:
             posterior_weights=tuple(posterior.component_weights().tolist()),
         )
 
-    def _as_run(self, look: int | None, total: int, ratio: float) -> "SequentialDesign":
-        """Return the design with a look at the count reached, and thresholds that still hold alpha."""
+    def _as_run(self, look: int | None, total: int, ratio: float) -> tuple["SequentialDesign", bool]:
+        """Return the design with a look at the count reached, and whether alpha needed new thresholds."""
         run = replace(self, thresholds=list(self.look_thresholds), alpha=None, spending=None, ratio=ratio)
         past = {n: n for n in self.looks if n < min(look or 0, total)}
         if look is not None:
             run = run.moved(past | {look: total} | {n: n for n in self.looks if n > look})
-        if self.spending or (self.alpha and run.type_one_error > self.alpha):
+        moved = (run.looks, ratio) != (self.looks, self.ratio)
+        if (self.spending and moved) or (self.alpha and run.type_one_error > self.alpha):
             fixed = run.look_thresholds[: -1 if self.thresholds else len(past)]
-            return replace(run, thresholds=list(self._solved(run, fixed)))
-        return run
+            return replace(run, thresholds=list(self._solved(run, fixed))), True
+        return run, False
 
     def size(
         self, power: float, ve: float, *, attack_rate: float | None = None, dropout: float = 0.0
-    ) -> "TrialSize":
+    ) -> TrialSize:
         """Find the fewest cases, and subjects, that give a wanted power.
 
         The looks keep their fractions of the final count. A design with `alpha` has its
@@ -276,9 +279,7 @@ class SequentialDesign:
         -------
         TrialSize
         """
-        from aestan.efficacy.design.fit import TrialSize
-
-        power = checks.probability("power", power)
+        power = validate.probability("power", power)
         ve = checks.efficacy("the true efficacy", ve, closed=True)
         if ve <= self.null_ve:
             raise InputError(f"The true efficacy ({ve:g}) must exceed the null ({self.null_ve:g}).")
@@ -290,7 +291,8 @@ class SequentialDesign:
             except InputError:  # No threshold holds alpha at this size.
                 return False
 
-        cases = fewest_cases(enough, self.ratio * (1 - self.null_ve))
+        with progress("Finding the number of cases"):
+            cases = fewest_cases(enough, self.ratio * (1 - self.null_ve))
         if cases is None:
             raise InputError(
                 f"No design of this shape with up to {MAX_CASES} cases has power {power:g} at VE {ve:g}."
@@ -304,8 +306,9 @@ class SequentialDesign:
         ve: float | Sequence[float] = (),
         *,
         interim: Interim | None = None,
-        size: "TrialSize | None" = None,
-    ) -> "DesignFit":
+        size: TrialSize | None = None,
+        seed: int | None = None,
+    ) -> DesignFit:
         """Evaluate the design, for a report or to save.
 
         Parameters
@@ -315,14 +318,22 @@ class SequentialDesign:
         interim, size : optional
             Results of `interim` and `size`. With `size`, the fit describes the resized design, unless
             there is an `interim` too: a trial under way keeps the design that decides it.
+        seed : int, optional
+            Has no effect, as nothing is simulated.
 
         Returns
         -------
         DesignFit
         """
-        from aestan.efficacy.design.fit import DesignFit
-
         tenths = [k / 10 for k in range(10) if k / 10 > self.null_ve]
-        tabulated = [self.null_ve, *tenths, *checks.several(ve), *([size.ve] if size else [])]
-        design = size.design if size and not interim else self
-        return DesignFit.of(design, np.unique(true_efficacies(tabulated)), interim, size)
+        tabulated = [self.null_ve, *tenths, *validate.several(ve), *([size.ve] if size else [])]
+        plan = design = size.design if size and not interim else self
+        if interim:
+            run, solved = self._as_run(
+                interim.look, interim.cases_vaccine + interim.cases_control, interim.ratio
+            )
+            design = run if solved else plan
+        idata, checked = make_idata({}, {}, {}, provenance()), Diagnostics("exact recursion")
+        return DesignFit(
+            plan, design, tuple(np.unique(true_efficacies(tabulated)).tolist()), interim, size, idata, checked
+        )

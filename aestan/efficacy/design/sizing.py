@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from aestan.efficacy import checks
+from aestan import validate
 from aestan.efficacy.design.checks import MAX_CASES
 from aestan.errors import InputError
 
@@ -15,12 +15,12 @@ def subjects_needed(
     cases: int, ratio: float, ve: float, attack_rate: float | None, dropout: float
 ) -> tuple[int, int] | tuple[None, None]:
     """Return the vaccine and control subjects in whom that many cases are expected."""
-    kept = 1 if dropout == 0 else 1 - checks.probability("dropout", dropout)
+    kept = 1 if dropout == 0 else 1 - validate.probability("dropout", dropout)
     if attack_rate is None:
         if dropout:
             raise InputError("Dropout needs an attack rate.")
         return None, None
-    per_control = checks.probability("the attack rate", attack_rate) * (1 + ratio * (1 - ve)) * kept
+    per_control = validate.probability("the attack rate", attack_rate) * (1 + ratio * (1 - ve)) * kept
     control = math.ceil(cases / per_control)
     return math.ceil(ratio * control), control
 

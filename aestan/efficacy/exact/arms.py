@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from aestan import validate
 from aestan.efficacy import checks
 from aestan.errors import InputError
 
@@ -11,6 +12,8 @@ ARMS = ("vaccine", "control")
 MAX_COUNT = 10**9
 MAX_RATIO = 1e6
 MAX_PERSON_TIME = 1e18
+# Below this many cases in an arm, vague priors disagree with each other.
+FEW_CASES = 5
 
 Unit = Literal["subjects", "person_time"]
 
@@ -83,7 +86,7 @@ class ArmCounts:
 def arm_counts(name: str, value: Sequence[float], minimum: int) -> tuple[int, int]:
     """Return a (vaccine, control) pair of whole numbers."""
     vaccine, control = (
-        checks.whole(f"{name} in the {arm} arm", count, minimum, MAX_COUNT)
+        validate.whole(f"{name} in the {arm} arm", count, minimum, MAX_COUNT)
         for arm, count in zip(ARMS, checks.pair(name, value), strict=True)
     )
     return vaccine, control
@@ -91,12 +94,12 @@ def arm_counts(name: str, value: Sequence[float], minimum: int) -> tuple[int, in
 
 def allocation(name: str, value: float) -> float:
     """Return a ratio of vaccine to control exposure."""
-    return checks.number(name, value, 1 / MAX_RATIO, MAX_RATIO, closed=True)
+    return validate.number(name, value, 1 / MAX_RATIO, MAX_RATIO, closed=True)
 
 
 def _person_time(value: Sequence[float] | None) -> tuple[float, float]:
     vaccine, control = (
-        checks.number(f"person-time in the {arm} arm", time, 0, MAX_PERSON_TIME)
+        validate.number(f"person-time in the {arm} arm", time, 0, MAX_PERSON_TIME)
         for arm, time in zip(ARMS, checks.pair("person-time", value), strict=True)
     )
     return vaccine, control

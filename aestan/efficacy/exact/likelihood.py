@@ -9,6 +9,11 @@ from aestan.arrays import Floats
 from aestan.efficacy.exact.arms import ArmCounts
 
 Method = Literal["binomial", "conditional", "paper"]
+DESCRIPTIONS = {
+    "binomial": "two binomials, with a flat prior on the pooled risk",
+    "conditional": "the vaccine arm's share of cases, given their total (Pfizer's model)",
+    "paper": "two binomials, with the beta density laid over two flat risks (DeWitt's posterior)",
+}
 
 # Trapezoid nodes for the baseline risk, in standard deviations from its peak.
 _STEPS = np.linspace(-4.5, 4.5, 73)
@@ -27,6 +32,11 @@ class RatioLikelihood:
 
     trial: ArmCounts
     method: Method
+
+    @property
+    def control_cases(self) -> float:
+        """The rate at which the curve falls, far to the right."""
+        return self.trial.cases[1]
 
     @property
     def resolution(self) -> float:

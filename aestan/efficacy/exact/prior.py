@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, expit
 
+from aestan import validate
 from aestan.arrays import Floats
 from aestan.efficacy import checks
 from aestan.efficacy.exact.arms import ArmCounts
 from aestan.efficacy.exact.likelihood import RatioLikelihood, log_split
-from aestan.efficacy.exact.posterior import EfficacyPosterior
+from aestan.efficacy.exact.quadrature import edges_around, find_peak, weighted_nodes
 from aestan.errors import InputError
 
 MIN_SHAPE, MAX_SHAPE = 0.01, 1e7
@@ -41,8 +42,8 @@ class EfficacyPrior:
         limits = {"a": (MIN_SHAPE, MAX_SHAPE), "b": (MIN_SHAPE, MAX_SHAPE), "weights": (1e-12, 1)}
         for name, (low, high) in limits.items():
             values = tuple(
-                checks.number(f"the prior's {name}", value, low, high, closed=True)
-                for value in checks.several(getattr(self, name))
+                validate.number(f"the prior's {name}", value, low, high, closed=True)
+                for value in validate.several(getattr(self, name))
             )
             object.__setattr__(self, name, values)
         if not len(self.a) == len(self.b) == len(self.weights):
@@ -112,14 +113,20 @@ class EfficacyPrior:
             Its first component is the beta with the mean and variance of the earlier
             trial's posterior, which started from the default prior.
         """
-        weight = checks.probability("the weight of the earlier trial", weight)
+        weight = validate.probability("the weight of the earlier trial", weight)
         try:
             trial = ArmCounts.checked(cases, subjects, person_time)
         except InputError as error:
             raise InputError(f"The earlier trial: {error}") from None
-        earlier = EfficacyPosterior(EfficacyPrior(), RatioLikelihood(trial, "conditional"))
-        mean = earlier.expect(expit)
-        size = mean * (1 - mean) / earlier.expect(lambda x: (expit(x) - mean) ** 2) - 1
+        likelihood = RatioLikelihood(trial, "conditional")
+
+        def earlier(x: Floats) -> Floats:
+            return EfficacyPrior().log_density(x) + likelihood(x)
+
+        width = likelihood.resolution / 2
+        x, mass = weighted_nodes(earlier, edges_around(find_peak(earlier, 1, width), width))
+        mean = float((mass * expit(x)).sum())
+        size = mean * (1 - mean) / float((mass * (expit(x) - mean) ** 2).sum()) - 1
         return EfficacyPrior(
             (mean * size, *self.a),
             ((1 - mean) * size, *self.b),

@@ -2,36 +2,46 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
-from aestan.core.fit import Fit
-from aestan.data.tables.text import listed
+from aestan.core import Fit
 from aestan.efficacy import plots
 from aestan.efficacy.exact import classical
 from aestan.efficacy.exact.arms import ArmCounts
-from aestan.efficacy.exact.posterior import INTERVAL, probability_column
-from aestan.efficacy.model import DESCRIPTIONS, EfficacyModel
-from aestan.efficacy.subgroups.pooling import pool
-from aestan.efficacy.subgroups.table import Subgroup, read_subgroups
-from aestan.engine import Diagnostics, Record, make_idata, provenance, resolve_seed
+from aestan.efficacy.exact.likelihood import DESCRIPTIONS
+from aestan.efficacy.intervals import describe_draws, interval_in_words, probability_column
+from aestan.efficacy.page import efficacy_page
+from aestan.efficacy.subgroups.table import Subgroup
+from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
+from aestan.progress import progress
 from aestan.report import Page
+from aestan.wording import listed
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-    from aestan.data.table import Source
+    from aestan.efficacy.model import EfficacyModel
 
 ONE_SPLIT = (
     "The table has no column 'split', so its rows were assumed to be one split of the trial, with no case in two "
     "of them. If it has a total, nested endpoints, or both ages and sexes, name each row's split in that column."
 )
+
+
+def cautions_of(rows: Sequence[Subgroup], pooled: bool) -> tuple[str, ...]:
+    """Return what could make the fit of these rows wrong."""
+    cautions = [ONE_SPLIT] if pooled and rows[0].split is None else []
+    if empty := [row.label for row in rows if not any(row.counts.cases)]:
+        basis = "rest on the prior and the other rows" if pooled else "restate the prior"
+        cautions.append(f"With no case in either arm, the figures for {listed(empty)} {basis}.")
+    return tuple(cautions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +55,8 @@ class SubgroupFit(Fit):
         Each row's name, counts and split.
     tau_scale : float or None
         The prior scale of the spread between subgroups; None for separate fits.
-    notes : tuple of str
-        What the reader set aside, and which rows have no cases.
+    notes, cautions : tuple of str
+        What the reader set aside; and which rows have no cases, and what was assumed of their splits.
     idata : xarray.DataTree
         Draws of `ve`, `typical_ve` and `tau` if pooled. Separate fits are exact and have none.
     diagnostics : Diagnostics
@@ -57,34 +67,19 @@ class SubgroupFit(Fit):
     rows: tuple[Subgroup, ...] = field(repr=False)
     tau_scale: float | None
     notes: tuple[str, ...]
+    cautions: tuple[str, ...]
     idata: xr.DataTree = field(repr=False)
     diagnostics: Diagnostics
 
-    @classmethod
-    def of(
-        cls,
-        model: EfficacyModel,
-        table: Source,
-        pooling: str,
-        exposure: str | None,
-        tau_scale: float,
-        seed: int | None,
-    ) -> Self:
-        """Fit a model to a table."""
-        if pooling not in ("separate", "partial"):
-            raise InputError(f"pooling must be 'separate' or 'partial', got {pooling!r}.")
-        rows, notes = read_subgroups(table, model.method, exposure)
-        method = model.method_for(rows[0].counts)
-        if empty := [row.label for row in rows if not any(row.counts.cases)]:
-            basis = "rest on the prior and the other rows" if pooling == "partial" else "restate the prior"
-            notes += (f"With no case in either arm, the figures for {listed(empty)} {basis}.",)
-        if pooling == "partial":
-            if rows[0].split is None:
-                notes += (ONE_SPLIT,)
-            drawn = pool(rows, method, model.prior, tau_scale, model.sampler, resolve_seed(seed))
-            return cls(model, rows, tau_scale, notes, *drawn)
-        idata = make_idata({}, {}, {}, provenance())
-        return cls(model, rows, None, notes, idata, Diagnostics("exact quadrature"))
+    @property
+    def finding(self) -> str:
+        """The result in plain words."""
+        ranked = sorted(zip(self.rows, self._estimates, strict=True), key=lambda pair: pair[1]["median"])
+        lowest, highest = (
+            f"{interval_in_words(estimate, self.model.level)} for {row.label}"
+            for row, estimate in (ranked[0], ranked[-1])
+        )
+        return f"The vaccine's efficacy {f'runs from {lowest} to' if len(ranked) > 1 else 'is'} {highest}."
 
     @property
     def pooled(self) -> bool:
@@ -103,7 +98,22 @@ class SubgroupFit(Fit):
         the row's own `observed` efficacy, with Clopper-Pearson (`exact_`) and log-Wald
         (`wald_`) limits.
         """
-        return self._table.copy()
+        rows, level = [], self.model.level
+        for row, estimate in zip(self.rows, self._estimates, strict=True):
+            trial, split = row.counts, {} if row.split is None else {"split": row.split}
+            counts = {
+                "cases_vaccine": trial.cases[0],
+                "cases_control": trial.cases[1],
+                f"{trial.unit}_vaccine": trial.exposure[0],
+                f"{trial.unit}_control": trial.exposure[1],
+            }
+            limits = (*classical.clopper_pearson(trial, level), *classical.log_wald(trial, level))
+            rows.append(
+                {**split, "subgroup": row.name, **counts, **estimate}
+                | {"observed": classical.observed_ve(trial)}
+                | dict(zip(("exact_lower", "exact_upper", "wald_lower", "wald_upper"), limits, strict=True))
+            )
+        return pd.DataFrame(rows)
 
     def population(self) -> pd.DataFrame:
         """Return the typical efficacy and `tau`, the spread of the log risk ratios, of a pooled fit."""
@@ -112,42 +122,30 @@ class SubgroupFit(Fit):
         draws = self.idata["posterior"].to_dataset()
         splits = [{"split": str(name)} for name in draws["split"].values] if "split" in draws.dims else [{}]
         return pd.DataFrame(
-            split | {"quantity": name} | _interval(draws[name].sel(split))
+            split | {"quantity": name} | describe_draws(draws[name].sel(split), self.model.level)
             for split in splits
             for name in ("typical_ve", "tau")
         )
 
     def plot_forest(self, ax: Axes | None = None) -> Axes:
-        """Plot each subgroup's median and 95% interval, with its observed efficacy."""
-        table = self._table
+        """Plot each subgroup's median and interval, with its observed efficacy."""
+        table = self.summary()
         return plots.efficacy_forest([row.label for row in self.rows], table, self.model.thresholds, ax)
 
     @cached_property
-    def _table(self) -> pd.DataFrame:
-        rows = []
-        for row in self.rows:
-            trial, split = row.counts, {} if row.split is None else {"split": row.split}
-            counts = {
-                "cases_vaccine": trial.cases[0],
-                "cases_control": trial.cases[1],
-                f"{trial.unit}_vaccine": trial.exposure[0],
-                f"{trial.unit}_control": trial.exposure[1],
-            }
-            limits = (*classical.clopper_pearson(trial), *classical.log_wald(trial))
-            rows.append(
-                {**split, "subgroup": row.name, **counts, **self._describe(row)}
-                | {"observed": classical.observed_ve(trial)}
-                | dict(zip(("exact_lower", "exact_upper", "wald_lower", "wald_upper"), limits, strict=True))
-            )
-        return pd.DataFrame(rows)
+    def _estimates(self) -> list[dict[str, float]]:
+        estimates = []
+        with progress("Integrating each subgroup", len(self.rows)) as advance:
+            for row in self.rows:
+                estimates.append(self._describe(row))
+                advance(1)
+        return estimates
 
     def _describe(self, row: Subgroup) -> dict[str, float]:
+        wanted = self.model.level, self.model.thresholds
         if not self.pooled or row.label not in self.idata["posterior"]["subgroup"]:
-            return self.model.posterior(row.counts).describe(self.model.thresholds)
-        draws = self.idata["posterior"]["ve"].sel(subgroup=row.label).to_numpy()
-        return _interval(draws) | {
-            probability_column(ve): (draws > ve).mean() for ve in self.model.thresholds
-        }
+            return self.model.posterior(row.counts).describe(*wanted)
+        return describe_draws(self.idata["posterior"]["ve"].sel(subgroup=row.label), *wanted)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"summary": self.summary()} | ({"population": self.population()} if self.pooled else {})
@@ -161,31 +159,16 @@ class SubgroupFit(Fit):
             "pooling": "partial" if self.pooled else "separate",
             "tau_scale": self.tau_scale,
             "prior": asdict(self.model.prior),
-            "notes": self.notes,
         }
 
     def page(self) -> Page:
         facts = self.facts()
-        context = {"fit": self, "unit": facts["exposure"], "description": DESCRIPTIONS[facts["method"]]}
-        return Page("aestan.efficacy", "subgroups.html", context)
-
-    def to_record(self) -> Record:
-        settings = {
-            "model": asdict(self.model),
-            "rows": [[row.name, row.counts.to_dict(), row.split] for row in self.rows],
-            "tau_scale": self.tau_scale,
-            "notes": self.notes,
-        }
-        return Record(self.idata, self.diagnostics, settings)
+        context = {"unit": facts["exposure"], "description": DESCRIPTIONS[facts["method"]]}
+        return efficacy_page("subgroups.html", self.model.level, context)
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        saved = record.settings
-        listing = saved.get("rows") or saved["trials"].items()
-        rows = tuple(Subgroup(name, ArmCounts.checked(**counts), *split) for name, counts, *split in listing)
-        model = EfficacyModel.from_dict(saved["model"])
-        return cls(model, rows, saved["tau_scale"], tuple(saved["notes"]), record.idata, record.diagnostics)
-
-
-def _interval(draws: Any) -> dict[str, float]:
-    return dict(zip(("median", "lower", "upper"), np.quantile(draws, [0.5, *INTERVAL]), strict=True))
+    def from_format1(cls, record: Record) -> Self:
+        saved = dict(record.settings, cautions=())
+        trials = saved.pop("trials").items()
+        rows = [asdict(Subgroup(name, ArmCounts.checked(**counts))) for name, counts in trials]
+        return cls.from_record(replace(record, settings=saved | {"rows": rows}))

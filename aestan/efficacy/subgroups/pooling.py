@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from aestan.efficacy import checks
+from aestan import validate
 from aestan.efficacy.exact.likelihood import Method
 from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.efficacy.subgroups.table import Subgroup
@@ -24,6 +24,8 @@ from aestan.engine import (
 from aestan.errors import InputError
 
 PROGRAM = Program("efficacy_subgroups")
+# Half-normal with this scale, tau makes risk ratios that differ twofold ordinary, and tenfold rare.
+TAU_SCALE = 0.5
 _WATCHED = {"the subgroups' efficacies": "log_rr", "the typical efficacy": "mu", "their spread": "tau"}
 
 
@@ -48,9 +50,15 @@ def stan_data(
         "cases": [row.counts.cases for row in rows],
         "exposure": [row.counts.exposure for row in rows],
         "binomial_risks": method == "binomial",
-        "tau_scale": checks.number("tau_scale", tau_scale, 0, 10),
+        "tau_scale": validate.number("tau_scale", tau_scale, 0, 10),
         **prior.stan_data(),
     }
+
+
+def guide(rows: Sequence[Subgroup]) -> str:
+    """Return how to read the plain program's output."""
+    lines = [f"ve.{j} is the efficacy, as a fraction, of {row.label!r}." for j, row in enumerate(rows, 1)]
+    return "\n".join([*lines, "log_rr is log(1 - ve), normal with mean log(1 - typical_ve) and spread tau."])
 
 
 def pool(

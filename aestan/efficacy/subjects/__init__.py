@@ -1,0 +1,1 @@
+"""Efficacy from each subject's time to a case, as in ADTTE."""
