@@ -9,6 +9,7 @@ from aestan.cli import sources
 from aestan.cli.options import with_options
 from aestan.errors import InputError
 from aestan.progress import announce
+from aestan.wording import counted
 
 
 @with_options
@@ -18,11 +19,16 @@ def convert(
     out: Annotated[
         Path, typer.Option(dir_okay=False, metavar="TABLE", help="The .parquet, .csv or .csv.gz to write.")
     ],
+    list_duplicates: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, metavar="CSV", help="FAERS: write the duplicates to this new file."),
+    ] = None,
 ) -> None:
     """Write reports as a tidy table, with a row for each report, product and event."""
     from aestan.data.export import check_table_name, tidy_sizes, write_tidy
     from aestan.data.readers import vaers
-    from aestan.data.tables.text import counted
+    from aestan.data.tables.formats import PARQUET
+    from aestan.files import write_csv
 
     check_table_name(out)
     if out.resolve() in {path.resolve() for path in reading.inputs(files)}:
@@ -31,8 +37,18 @@ def convert(
         raise InputError(
             f"{out} is named like a VAERS download, and could replace one. Choose another --out."
         )
+    if list_duplicates and (list_duplicates.exists() or list_duplicates.resolve() == out.resolve()):
+        raise InputError(f"{list_duplicates} would be replaced. Give --list-duplicates a new file.")
     reports = reading.load(files)
+    if list_duplicates and not len(reports.duplicates.columns):
+        raise InputError("--list-duplicates applies to FAERS downloads only.")
     write_tidy(reports, out)
+    if list_duplicates:
+        write_csv(reports.duplicates, list_duplicates)
+    if reports.history and out.suffix.lower() not in PARQUET:
+        announce(
+            "Only Parquet keeps what was known of a case before its follow-ups. Use it for --end and monitor."
+        )
     sizes = tidy_sizes(reports)
     if rowless := int((sizes == 0).sum()):
         announce(f"The table has no row for {counted(rowless, 'report')} with no event.")

@@ -51,6 +51,9 @@ class Reading:
         list[str] | None,
         option("FAERS: a drug role to keep: PS, SS, C, I or all. By default PS and SS.", "ROLE", "--role"),
     ] = None
+    keep_duplicates: Annotated[
+        bool, option("FAERS: count a patient once for each case number.", None, "--keep-duplicates")
+    ] = False
     name_map: Annotated[
         Path | None, option("A table of name and product, to rename products.", "FILE", "--name-map")
     ] = None

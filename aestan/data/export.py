@@ -141,6 +141,8 @@ def _plain(table: Any) -> Any:
 
 def _snapshot(reports: Reports) -> dict[str, Any]:
     tables = _parts(reports)
+    if len(reports.duplicates.columns):
+        tables["duplicates"] = _arrow(reports.duplicates)
     if reports.history:
         tables |= {f"earlier.{name}": part for name, part in _parts(reports.history.earlier).items()}
         tables["spans"] = _arrow(reports.history.spans)
@@ -159,8 +161,8 @@ def _parts(reports: ReportSet) -> dict[str, Any]:
     return tables
 
 
-def read_snapshot(source: Source) -> Reports | None:
-    """Return the reports in a Parquet file as `write_tidy` left it; None for any other table."""
+def _index(source: Source) -> Any:
+    """Return what a Parquet file's footer says of its compact copy, or None if it has none."""
     if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() not in PARQUET:
         return None
     source = Path(source).expanduser()
@@ -171,6 +173,19 @@ def read_snapshot(source: Source) -> Reports | None:
     index = json.loads((footer.metadata or {}).get(_SNAPSHOT_KEY, "{}"))
     if index.get("rows") != footer.num_rows:
         return None
+    return index
+
+
+def holds_history(source: Source) -> bool:
+    """Say whether a table was saved with earlier versions, which its rows lack."""
+    return "spans" in (_index(source) or {}).get("parts", ())
+
+
+def read_snapshot(source: Source) -> Reports | None:
+    """Return the reports in a Parquet file as `write_tidy` left it; None for any other table."""
+    if (index := _index(source)) is None:
+        return None
+    source = Path(source).expanduser()  # type: ignore[arg-type]
     tables = {}
     with pa.memory_map(str(source)) as file:
         for name, (start, size, checksum) in index["parts"].items():
@@ -189,10 +204,15 @@ def read_snapshot(source: Source) -> Reports | None:
     if "spans" in tables:
         earlier = {name.removeprefix("earlier."): part for name, part in tables.items() if "earlier." in name}
         history = History(_from_parts(earlier), tables["spans"].to_pandas())
+    duplicates = tables["duplicates"].to_pandas() if "duplicates" in tables else pd.DataFrame()
     settings = index["settings"]
     definitions = {name: CaseDefinition(**own) for name, own in settings.pop("definitions").items()}
     return Reports(
-        **vars(stored), filters=Filters.from_settings(settings), definitions=definitions, history=history
+        **vars(stored),
+        filters=Filters.from_settings(settings),
+        definitions=definitions,
+        history=history,
+        duplicates=duplicates,
     )
 
 

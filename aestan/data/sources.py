@@ -46,6 +46,7 @@ def read_files(
     primary_only: bool = False,
     by_manufacturer: bool = False,
     roles: str | Iterable[str] | None = None,
+    keep_duplicates: bool = False,
     name_map: NameMap | None = None,
     exclude: str | Iterable[str] = (),
     pool: Pools | None = None,
@@ -56,7 +57,7 @@ def read_files(
     ----------
     paths : path or list of paths
         Files of one kind.
-    columns, list_separator, value_map, primary_only, roles
+    columns, list_separator, value_map, primary_only, roles, keep_duplicates
         As for `read_reports`, `read_vaers` and `read_faers`. Each is refused for other files.
     name_map : path, pandas.DataFrame or mapping, optional
         New names for products: a table of ``name`` and ``product``.
@@ -75,11 +76,12 @@ def read_files(
         ("A value map", value_map is not None, _TABLES),
         ("Keeping primary reports only", primary_only, "VAERS"),
         ("Choosing drug roles", roles, "FAERS"),
+        ("Keeping duplicates", keep_duplicates, "FAERS"),
     ):
         if given and kind != needs:
             raise InputError(f"{option} applies to {needs} only, and {paths[0]} is not such a file.")
     if kind == "FAERS":
-        reports = faers.read_faers(paths, roles=roles, name_map=name_map)
+        reports = faers.read_faers(paths, roles=roles, name_map=name_map, keep_duplicates=keep_duplicates)
     elif kind == "VAERS":
         reports = vaers.read_vaers(paths, primary_only=primary_only)
     else:

@@ -101,7 +101,7 @@ def test_dashboard_codes_match_exactly_or_are_listed_and_can_be_mapped():
         "'Deceased' (1)",
         "'Lustra' (1)",
         "2 ages with no known unit",
-        "2 came from",
+        "Foreign reports: 2 of 4",
     ):
         assert said in " ".join(plain.notes)
 

@@ -76,6 +76,40 @@ def test_a_dirty_file_loses_no_line_unseen(tmp_path):
     assert "DRUG20Q1.txt: skipped 1 line without the header's 2 fields (line 6)" in reports.notes[0]
 
 
+@pytest.mark.parametrize(
+    "header", ["ISR$DRUG_SEQ$ROLE_COD$DRUGNAME$NDA_NUM", "isr$drug_seq$role_cod$drugname$nda_num$v6"]
+)
+def test_legacy_lines_that_ran_together_are_split(tmp_path, header):
+    drug = [header, "1$1$PS$A$$1$2$SS$B$021487$2$3$PS$C$$", "3$4$PS$D$$", "3$5$SS$E$F$G$H$I$J$K$"]
+    demo = ["1$1$X$JAPAN$", "2$2$JP-CUBIST-$E2B0000000182$JAPAN$", "3$3$Y$UNITED STATES$"]
+
+    reports = read_faers(quarter(tmp_path, "11Q2", demo, "ISR$CASE$MFR_NUM$REPORTER_COUNTRY", DRUG=drug))
+
+    assert pairs(reports, "product") == {("1", "A"), ("1", "B"), ("2", "C"), ("3", "D")}
+    assert "skipped 1 line" in reports.notes[0]
+    assert "split 1 line of rows that had run together (line 2)" in reports.notes[1]
+
+
+def test_a_country_is_one_level_in_every_era(tmp_path):
+    quarter(
+        tmp_path,
+        "11Q2",
+        ["1$1$JAPAN$", "2$2$UNITED STATES$", "3$3$COUNTRY NOT SPECIFIED$"],
+        "ISR$CASE$REPORTER_COUNTRY",
+    )
+    quarter(
+        tmp_path,
+        "20Q1",
+        ["41$4$1$JP$", "51$5$1$US$DE"],
+        "primaryid$caseid$caseversion$reporter_country$occr_country",
+    )
+
+    table = read_faers(tmp_path).table
+
+    assert table["country"].value_counts().to_dict() == {"JP": 2, "US": 2}
+    assert table["foreign"].tolist() == [True, False, pd.NA, True, True]
+
+
 def test_cases_are_followed_from_aers_into_faers(tmp_path):
     legacy = ["11$7$20040301$", "12$7$20040201$", "21$8$20040105$", "91$5$20040105$"]
     quarter(tmp_path, "04Q1", legacy, "ISR$CASE$FDA_DT")
@@ -122,7 +156,7 @@ def test_ages_and_outcomes(tmp_path):
     ],
 )
 def test_drugs(tmp_path, options, products):
-    rows = ["1$PS$BRAND$STATIN", "1$SS$OTHER$statin", "1$SS$TONIC$", "1$C$WATER$"]
+    rows = ["1$PS$BRAND$STATIN", "1$SS$OTHER$statin", "1$SS$TONIC$", "1$C$WATER$", "1$DN$NEVER$"]
     path = quarter(tmp_path, "20Q1", ["1$1$1"], DRUG=["primaryid$role_cod$drugname$prod_ai", *rows])
 
     assert list(read_faers(path, **options).products) == products
@@ -163,10 +197,10 @@ def test_missing_tables(tmp_path):
 def test_known_sizes(shared, name, sizes):
     paths = list((shared / "data/faers").glob(name))
 
-    reports = read_faers(paths, roles="all", ingredients=False, keep_incomplete=True)
+    reports = read_faers(paths, roles="all", ingredients=False, keep_incomplete=True, keep_duplicates=True)
 
     pair_counts = reports.event_matrix.nnz, reports.product_matrix.nnz, len(reports.to_frame())
-    assert (len(reports), *pair_counts, len(read_files(paths, roles="all"))) == sizes
+    assert (len(reports), *pair_counts, len(read_files(paths, roles="all", keep_duplicates=True))) == sizes
     assert not any("line" in note for note in reports.notes)
 
 
@@ -187,7 +221,7 @@ def test_known_roles(shared, name, rows):
 
 def test_other_known_facts(shared):
     def read(name):
-        return read_faers(shared / "data/faers" / name, keep_incomplete=True)
+        return read_faers(shared / "data/faers" / name, keep_incomplete=True, keep_duplicates=True)
 
     latest = read("faers_real_sample_2026q2.zip")
 
@@ -195,7 +229,7 @@ def test_other_known_facts(shared):
     assert read("faers_ascii_2017q2.zip").table["serious"].sum() == 59
     assert list(read("2012q4").table["sex"].value_counts(sort=False)) == [6, 3, 0]
     assert np.count_nonzero(read("faers_2020q3_first10000.zip").event_matrix.sum(axis=1)) == 1523
-    assert "and 8 more" in latest.notes[0]  # 13 outcome reports that are not in DEMO
+    assert "of 13 ids not in DEMO" in latest.notes[0]
     assert latest.attrition["dropped"].sum() == 0
 
 

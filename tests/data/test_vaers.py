@@ -33,6 +33,45 @@ def event_totals(reports):
     return totals(reports.events, reports.event_matrix)
 
 
+def test_a_line_may_stop_after_a_whole_term(tmp_path):
+    terms = "VAERS_ID,SYMPTOM1,SYMPTOMVERSION1,SYMPTOM2,SYMPTOMVERSION2\n003,Rash,8.1\n003,Fever,8.1,Vasodil"
+
+    reports = read_vaers(pack(tmp_path, OLD | {"SYMPTOMS": terms}))
+
+    assert list(reports.events) == ["Rash"]
+    assert "skipped 1 line" in reports.notes[0]
+
+
+def test_the_real_short_last_line_keeps_its_term(shared):
+    frame = read_vaers(shared / "data/vaers/years_1990_2006/1992VAERSData.zip").to_frame()
+
+    assert "Vasodilatation" in set(frame.query("report_id == '55672'")["event"])
+
+
+def test_relatives_brands_and_new_types(tmp_path):
+    names = [
+        "COVID19,COVID19 (A)",
+        "COVID19-2,COVID19 (B)",
+        "RV,ROTAVIRUS (ROTASHIELD)",
+        "RV5,ROTAVIRUS (ROTATEQ)",
+        "PNC13,P (Q)",
+    ]
+    tables = {
+        "VAX": "VAERS_ID,VAX_TYPE,VAX_NAME" + "".join(f"\n{n},{name}" for n, name in enumerate(names)),
+        "SYMPTOMS": "VAERS_ID,SYMPTOM1" + "".join(f"\n{n},Rash" for n in range(5)),
+    }
+    reports = read_vaers(pack(tmp_path, tables))
+
+    assert "related to the target: COVID19-2 (1)." in reports.cohort("COVID19").notes[-1]
+    assert "related to the target: RV (1)." in reports.cohort("RV5").notes[-1]
+    assert "related" not in reports.cohort("RV5", without_products="RV").notes[-1]
+    assert "No report names the target PNC21." in reports.cohort(["PNC13", "PNC21"]).notes
+    with pytest.raises(InputError, match="brand's name are of 'RV'"):
+        reports.cohort("RotaShield")
+    with pytest.raises(InputError, match=r"'PNC21'\. They name"):
+        reports.cohort("PNC21")
+
+
 def test_follow_ups_count_once(tmp_path):
     path = pack(tmp_path, FOLLOWED_UP)
 
@@ -128,7 +167,7 @@ def test_columns_follow_the_guide(tmp_path):
     assert list(reports.events) == ["Barré", "NA", "Rash"]
     assert reports.details.loc[0, ["manufacturer", "dose"]].tolist() == ["ONE + TWO", "1"]
     assert list(reports.by_manufacturer().products) == ["A/ONE", "A/TWO", "B/UNKNOWN MANUFACTURER"]
-    assert reports.notes == ()
+    assert [note.split(".")[0] for note in reports.notes] == ["Foreign reports: 1 of 2"]
 
 
 def test_the_papers_rules_with_manufacturers(tmp_path):
@@ -206,7 +245,7 @@ def test_skipped_lines_are_named(tmp_path):
     assert "2021VAERSSYMPTOMS.csv: skipped 2 lines without the header's 3 fields (line 6, 10)" in notes
     assert "no valid id (line 7)" in notes
     assert "nothing on it (line 9)" in notes
-    assert "1 row whose id is not in VAERSDATA (9)" in notes
+    assert "1 row, of 1 id not in VAERSDATA" in notes
 
 
 @pytest.mark.parametrize("rows", ['1,"A,x\n2,B,y\n', '1,A,"x\n2,B,y\n'])

@@ -169,7 +169,7 @@ def find_members(paths: Paths, pattern: re.Pattern[str], kind: str, notes: list[
         namesakes = kept.setdefault(name_parts(pattern, member), [])
         (copies if any(map(member.same_bytes, namesakes)) else namesakes).append(member)
     if copies:
-        notes.append(f"Skipped files that were given twice: {listed(copies, 4)}.")
+        notes.append(f"Skipped files that were given twice: {listed([copy.name for copy in copies], 4)}.")
     return [member for namesakes in kept.values() for member in namesakes]
 
 

@@ -92,8 +92,8 @@ def _origins(table: pd.DataFrame) -> list[str]:
     if "foreign" not in table or table["foreign"].dtype != "boolean" or table["foreign"].nunique() < 2:
         return []
     return [
-        f"Of the {counted(len(table), 'report')}, {table['foreign'].sum():,} came from abroad. Makers send those "
-        "on only when serious, so they are unlike the rest. --origin domestic leaves them out."
+        f"Foreign reports: {table['foreign'].sum():,} of {len(table):,}. Makers send those on only when serious, "
+        "so they are unlike the rest. --origin domestic leaves them out."
     ]
 
 

@@ -2,24 +2,28 @@
 
 import codecs
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aestan.arrays import Bools, Ints
-from aestan.data.cohort.attrition import Sieve
 from aestan.data.inputs import record_read
 from aestan.data.readers import raw, raw_columns
-from aestan.data.readers.ages import plausible_ages
+from aestan.data.readers.ages import plausible_ages, years_per
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
+from aestan.data.readers.assembly import COMPLETE, Draft, assemble
+from aestan.data.readers.countries import country_codes, outside_us
+from aestan.data.readers.duplicates import possible_copies, same_patients
 from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice, DrugTally
+from aestan.data.readers.faers_versions import LEGACY, first_copies, latest_versions, with_past
 from aestan.data.readers.names import NameMap
-from aestan.data.reports.history import spans_table
+from aestan.data.readers.parallel import Advance, read_all, reading_progress
+from aestan.data.reports.links import Pairs
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
 from aestan.data.tables.text import counted, listed, look_up, recode
@@ -30,14 +34,30 @@ FILE_NAME = re.compile(
     r"|DELETE(?=D?\d\dQ|D?\.)|.*DELETED_?CASES).*\.txt",
     re.IGNORECASE,
 )
-_YEARS_PER = {"DEC": 10, "YR": 1, "MON": 1 / 12, "WK": 7 / 365.25, "DY": 1 / 365.25, "HR": 1 / 8766}
 _ID = {"id": ("primaryid", "isr")}
 _PATIENT = {
-    **{name: (name,) for name in ("init_fda_dt", "fda_dt", "age", "age_cod")},
+    **{name: (name,) for name in ("init_fda_dt", "fda_dt", "event_dt", "age", "age_cod", "occr_country")},
     "sex": ("sex", "gndr_cod"),
     "country": ("reporter_country",),
 }
-_table = partial(raw.Schema, separator="$", quoted=False, encoding="utf-8")
+
+
+def _mended(header: list[str], fields: list[str]) -> list[list[str]]:
+    """Mend legacy AERS's known faults: lost line ends in 2010 and 2011, and a ``$`` inside a field in 2012Q1."""
+    if header[0] != "isr":
+        return []
+    line = "$".join(fields)
+    if "JP-CUBIST-$E2B" in line:
+        return [line.replace("JP-CUBIST-$E2B", "JP-CUBIST-E2B").split("$")]
+    cells = line.removesuffix("$").split("$")
+    for width in (len(header), len(header) - 1):  # some copies name the empty field after the last $
+        rows = [cells[at : at + width] for at in range(0, len(cells), width or 1)]
+        if len(rows) > 1 and all(len(row) == width and row[0].isdigit() for row in rows):
+            return rows
+    return []
+
+
+_table = partial(raw.Schema, separator="$", quoted=False, encoding="utf-8", mend=_mended)
 SCHEMAS = {
     "DEMO": _table(
         {**_ID, "case": ("caseid", "case"), "version": ("caseversion",)},
@@ -50,19 +70,9 @@ SCHEMAS = {
     "OUTC": _table(_ID, {"label": ("outc_cod", "outc_code")}),
 }
 _CASE_ID = re.compile(rb"\d{1,18}")
+_DUPLICATE = "Same patient under another case number (--keep-duplicates keeps these)"
 DATE = "%Y%m%d"
 LEGACY_PREFIX = "ISR"
-_LEGACY = -2  # the version of every AERS report, so that any FAERS version supersedes it
-
-
-@dataclass(frozen=True)
-class _Linked:
-    """One DRUG, REAC or OUTC file, as pairs of a report's row and a label."""
-
-    table: str
-    pairs: pd.DataFrame
-    notes: list[str]
-    tally: DrugTally | None
 
 
 def read_faers(
@@ -72,6 +82,7 @@ def read_faers(
     ingredients: bool = True,
     name_map: NameMap | None = None,
     keep_incomplete: bool = False,
+    keep_duplicates: bool = False,
 ) -> Reports:
     """Read FAERS or legacy AERS as it is downloaded.
 
@@ -83,52 +94,57 @@ def read_faers(
         Quarterly ASCII zips, folders or loose files.
     roles : str or list of str
         Any of PS and SS (suspects), C (concomitant) and I (interacting), or ``"all"``.
+        A drug that was not administered (DN) never counts.
     ingredients : bool
         Name a drug by its active ingredient where one is given, and not as it was reported.
     name_map : path, pandas.DataFrame or mapping, optional
         A table of ``name`` (as reported, or an ingredient) and ``product``, the name to use.
     keep_incomplete : bool
         Keep reports that have no product or no event, which are otherwise dropped and counted.
+    keep_duplicates : bool
+        Keep every case number of a patient who was sent in several times. Otherwise reports that agree in
+        age, sex, country, event date, drugs and events, in enough detail, count once.
 
     Returns
     -------
     Reports
-        With ``case_id``, ``age``, ``sex``, ``date`` (first received), ``country``, ``serious`` and ``died``.
+        With ``case_id``, ``age``, ``sex``, ``date`` (first received), ``country``, ``foreign``,
+        ``serious`` and ``died``.
     """
     notes: list[str] = []
     drugs = DrugChoice.of(roles, ingredients, name_map)
     members = find_members(paths, FILE_NAME, "FAERS ASCII file, such as DEMO24Q1.txt", notes)
     quarters = _quarters(members, notes)
-    demo = raw.read_all([files["DEMO"] for files in quarters], _read_demo)
+    demo = read_all([files["DEMO"] for files in quarters], _read_demo)
     notes += [note for _, skipped in demo for note in skipped]
     starts = np.cumsum([0, *(len(frame) for frame, _ in demo)])
     versions = stack(frame for frame, _ in demo)
     del demo
-    sieve, spans = _latest_versions(versions, _deleted_cases(members, notes))
+    sieve, spans = latest_versions(versions, _deleted_cases(members, notes))
     used = sieve.kept.copy()
     used[spans.index] = True
-    linked = _read_linked(quarters, starts, versions["id"].to_numpy(), sieve.kept, used, drugs, notes)
-    table = _report_table(versions, sieve.kept, linked.pop("OUTC", None), notes)
-    received = versions["received"].to_numpy()
-    del versions
+    linker = _Linker(quarters, starts, versions["id"].to_numpy(), sieve.kept, used, notes)
+    with reading_progress(linker.members("DRUG", "REAC", "OUTC")) as advance:
+        events, outcomes = linker.labels("REAC", advance), linker.labels("OUTC", advance)
+        possible = possible_copies(versions, sieve.kept & (not keep_duplicates), events)
+        products, every_drug = linker.drugs(drugs, possible, advance)
+    table, received = _report_table(versions, sieve.kept, outcomes, notes), versions["received"].to_numpy()
     unknown = np.repeat(["OUTC" not in files for files in quarters], np.diff(starts))
     table.loc[unknown, ["serious", "died"]] = pd.NA
-    products, events = ((linked[n]["row"].to_numpy(), linked[n]["label"].array) for n in ("DRUG", "REAC"))
+    rows = np.flatnonzero(possible)
+    firsts = first_copies(rows, same_patients(versions, rows, every_drug, events), received, spans)
+    del versions
+    sieve.drop(table.index.isin(firsts.index), _DUPLICATE)
+    draft, past = with_past(Draft(table, products, events), received, spans, firsts)
     if drugs.roles is not None and not keep_incomplete:
         named = np.zeros(len(table), dtype=bool)
-        named[products[0]] = True
+        named[draft.products[0]] = True
         sieve.drop(~named, f"No drug recorded in the role {' or '.join(drugs.roles)}")
-    draft = Draft(table, products, events)
-    past = Past(_some_rows(draft, spans.index.to_numpy()), spans, received)
-    return assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
-
-
-def _some_rows(draft: Draft, rows: Ints) -> Draft:
-    position = np.full(len(draft.table), -1, np.int32)
-    position[rows] = np.arange(len(rows))
-    pairs = ((position[at], labels) for at, labels in (draft.products, draft.events))
-    products, events = ((at[at >= 0], labels[at >= 0]) for at, labels in pairs)
-    return Draft(draft.table.take(rows), products, events)
+    reports = assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
+    duplicates = table[["report_id", "case_id"]].take(firsts.index).reset_index(drop=True)
+    return replace(
+        reports, duplicates=duplicates.assign(counted_as=table["report_id"].array.take(firsts.to_numpy()))
+    )
 
 
 def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]]:
@@ -154,19 +170,21 @@ def _read_demo(member: Member) -> tuple[pd.DataFrame, list[str]]:
     demo, notes = raw.read_raw(member, SCHEMAS["DEMO"])
     demo = raw_columns.with_labels(demo, _PATIENT)
     age = raw_columns.numbers(demo["age"])
-    unit = raw_columns.converted(
-        demo["age_cod"], lambda u: [_YEARS_PER.get(c.upper(), np.nan) for c in u], np.nan
-    )
+    unit = raw_columns.converted(demo["age_cod"], years_per, np.nan)
     if lost := int((demo["age"].notna() & np.isnan(age * unit)).sum()):
         notes.append(f"{member.name}: took {counted(lost, 'age')} with no known unit or number as unknown.")
     received = raw_columns.dates(demo["fda_dt"], DATE)
     frame = demo[["id", "case"]].assign(
-        version=demo.get("version", _LEGACY),
+        version=demo.get("version", LEGACY),
         received=received,
         age=(age * unit).round(6),
         sex=raw_columns.sexes(demo["sex"]),
         date=np.fmin(raw_columns.dates(demo["init_fda_dt"], DATE), received),
-        country=demo["country"],
+        country=country_codes(demo["country"]),
+        event_date=np.nan_to_num(raw_columns.numbers(demo["event_dt"])).astype(np.int64),
+    )
+    frame["foreign"] = outside_us(country_codes(demo["occr_country"])).fillna(
+        outside_us(frame["country"].array)
     )
     return frame, notes
 
@@ -183,107 +201,98 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
         bad = [at for at, line in enumerate(lines, 1) if line and not _CASE_ID.fullmatch(line)]
         if bad:
             notes.append(
-                f"{member}: skipped {counted(len(bad), 'line')} with no case id (line {listed(bad)})."
+                f"{member.name}: skipped {counted(len(bad), 'line')} with no case id (line {listed(bad)})."
             )
     return np.unique(np.array(cases, dtype=np.int64))
 
 
-def _latest_versions(versions: pd.DataFrame, deleted: Any) -> tuple[Sieve, pd.DataFrame]:
-    """Keep one row for each case, and date every version by the case's first.
+@dataclass(frozen=True)
+class _Linker:
+    """Reads DRUG, REAC and OUTC as pairs of a version's row and a label.
 
-    Also return the spans of the superseded versions that were ever current, indexed by their rows.
+    Only the versions ``used`` are read, and the notes count only the latest, which are ``kept``.
     """
-    ids, case = versions["id"].to_numpy(), versions["case"].to_numpy()
-    version = versions["version"].to_numpy()
-    # A report with no case number is its own case; AERS and FAERS number their reports separately.
-    key = np.where(case >= 0, case, -2 * ids - 1 - (version == _LEGACY))
-    group = pd.factorize(key)[0]
-    rows = np.flatnonzero(np.bincount(group)[group] > 1)
-    received = versions["received"].to_numpy().view(np.int64)
-    # The sort is stable, so of two equal rows the later quarter's comes last.
-    rows = rows[np.lexsort((ids[rows], received[rows], version[rows], group[rows]))]
-    last = np.diff(group[rows], append=-1) != 0
-    superseded = np.zeros(len(versions), dtype=bool)
-    superseded[rows[~last]] = True
-    own = versions[["date", "received"]].take(rows)
-    # A version with no date of its own is taken to have come with the case's last dated one.
-    since = own["received"].fillna(own["received"].groupby(group[rows]).transform("max"))
-    versions.loc[rows, "date"] = own["date"].groupby(group[rows]).transform("min")
-    versions.loc[rows, "received"] = since
-    versions["received"] = versions["received"].fillna(versions["date"])
-    # A version is current until any higher one arrives.
-    until = since[::-1].groupby(group[rows][::-1]).cummin()[::-1].shift(-1)
-    latest = rows[last][np.cumsum(last) - last]
-    spans = spans_table(latest, since.to_numpy(), until.to_numpy()).set_axis(rows)
-    withdrawn = np.isin(case, deleted)
-    sieve = Sieve(len(versions))
-    sieve.drop(superseded, "Superseded by a later version of the case")
-    sieve.drop(withdrawn, "Deleted by the FDA")
-    return sieve, spans[~last & ~withdrawn[rows] & (spans["since"] < spans["until"])]
 
+    quarters: list[dict[str, Member]]
+    starts: Ints
+    ids: Ints
+    kept: Bools
+    used: Bools
+    notes: list[str]
 
-def _read_linked(
-    quarters: list[dict[str, Member]],
-    starts: Ints,
-    ids: Ints,
-    kept: Bools,
-    used: Bools,
-    drugs: DrugChoice,
-    notes: list[str],
-) -> dict[str, pd.DataFrame]:
-    """Return the ``row`` and ``label`` of every drug, reaction and outcome of the versions ``used``.
+    def members(self, *tables: str) -> dict[Member, slice]:
+        """Return the files of some tables, each with its quarter's rows."""
+        return {
+            files[table]: slice(self.starts[at], self.starts[at + 1])
+            for at, files in enumerate(self.quarters)
+            for table in tables
+            if table in files
+        }
 
-    The notes count only those of the latest versions, which are ``kept``.
-    """
-    jobs = {
-        member: (table, slice(starts[at], starts[at + 1]))
-        for at, files in enumerate(quarters)
-        for table, member in files.items()
-        if table != "DEMO"
-    }
+    def labels(self, table: str, advance: Advance) -> Pairs:
+        """Read the reactions or the outcomes."""
+        spans = self.members(table)
 
-    def read(member: Member) -> _Linked:
-        table, span = jobs[member]
-        frame, skipped = raw.read_raw(member, SCHEMAS[table])
-        # An id is looked up in its own quarter only: it may recur, with other rows, in another.
-        order = np.lexsort((~kept[span], ids[span]))
-        rows = recode(raw_columns.positions_in(ids[span][order], frame["id"].to_numpy()), order + span.start)
-        skipped += raw_columns.orphan_note(member, frame["id"].to_numpy()[rows < 0], "DEMO")
-        frame, tally = frame.assign(row=rows)[look_up(used, rows, False)], None
-        if table == "DRUG":
+        def read(member: Member) -> tuple[pd.DataFrame, list[str]]:
+            frame, notes = self._rows(member, table, spans[member])
+            return self._named(member, frame, notes), notes
+
+        files = read_all(list(spans), read, advance)
+        self.notes.extend(note for _, notes in files for note in notes)
+        return _pairs([frame for frame, _ in files])
+
+    def drugs(self, choice: DrugChoice, in_full: Bools, advance: Advance) -> tuple[Pairs, Pairs]:
+        """Read the drugs in the chosen roles; and those in any role, of the versions marked ``in_full``."""
+        spans = self.members("DRUG")
+
+        def read(member: Member) -> tuple[pd.DataFrame, pd.DataFrame, DrugTally, list[str]]:
+            frame, notes = self._rows(member, "DRUG", spans[member])
             if "role_cod" not in frame:
-                skipped.append(f"{member} has no column ROLE_COD, so all its drugs are kept.")
-            frame, tally = drugs.choose(frame, kept[frame["row"]])
-        if blank := int(frame["label"].isna()[kept[frame["row"]]].sum()):
-            skipped.append(f"{member}: skipped {counted(blank, 'row')} with a blank name or code.")
-        return _Linked(table, frame[["row", "label"]].dropna(), skipped, tally)
+                notes.append(f"{member.name} has no column ROLE_COD, so all its drugs are kept.")
+            rows = frame["row"].to_numpy()
+            chosen, every, tally = choice.choose(frame, self.kept[rows], in_full[rows])
+            return self._named(member, chosen, notes), every, tally, notes
 
-    files = raw.read_all(list(jobs), read)
-    notes += [note for file in files for note in file.notes]
-    notes += drugs.notes([file.tally for file in files if file.tally])
-    return {
-        table: stack(file.pairs for file in files if file.table == table)
-        for table in {file.table for file in files}
-    }
+        chosen, every, tallies, notes = zip(*read_all(list(spans), read, advance), strict=True)
+        self.notes.extend([*chain(*notes), *choice.notes(list(tallies))])
+        return _pairs(chosen), _pairs(every)
+
+    def _rows(self, member: Member, table: str, span: slice) -> tuple[pd.DataFrame, list[str]]:
+        frame, notes = raw.read_raw(member, SCHEMAS[table])
+        # An id is looked up in its own quarter only: it may recur, with other rows, in another.
+        ids, order = frame.pop("id").to_numpy(), np.lexsort((~self.kept[span], self.ids[span]))
+        rows = recode(raw_columns.positions_in(self.ids[span][order], ids), order + span.start)
+        notes += raw_columns.orphan_note(member.name, ids[rows < 0], "DEMO")
+        return frame.assign(row=rows)[look_up(self.used, rows, False)], notes
+
+    def _named(self, member: Member, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        blank = frame["label"].isna().to_numpy()
+        if number := int(self.kept[frame["row"][blank]].sum()):
+            notes.append(f"{member.name}: skipped {counted(number, 'row')} with a blank name or code.")
+        return frame[~blank] if blank.any() else frame
 
 
-def _report_table(
-    versions: pd.DataFrame, kept: Any, outcomes: pd.DataFrame | None, notes: list[str]
-) -> pd.DataFrame:
+def _pairs(frames: Sequence[pd.DataFrame]) -> Pairs:
+    if not frames:
+        return np.zeros(0, np.int32), pd.Categorical([], pd.Index([], dtype="str"))
+    joined = stack(frame[["row", "label"]] for frame in frames)
+    return joined["row"].to_numpy(), joined["label"].array
+
+
+def _report_table(versions: pd.DataFrame, kept: Any, outcomes: Pairs, notes: list[str]) -> pd.DataFrame:
     ids, case = versions["id"].to_numpy(), versions["case"].to_numpy()
-    legacy = versions["version"].to_numpy() == _LEGACY
+    legacy = versions["version"].to_numpy() == LEGACY
     text = raw_columns.id_text(ids)
     # An AERS report can have the number of an unrelated FAERS one.
     clash = legacy & np.isin(ids, ids[kept & ~legacy]) if legacy.any() else legacy
     serious, died = np.zeros((2, len(versions)), dtype=bool)
-    if outcomes is not None:
-        serious[outcomes["row"]] = True
-        died[outcomes["row"][raw_columns.is_any(outcomes["label"], "DE")]] = True
+    serious[outcomes[0]] = True
+    died[outcomes[0][raw_columns.is_any(outcomes[1], "DE")]] = True
     columns = {
         "report_id": text.where(~clash, LEGACY_PREFIX + text) if clash.any() else text,
         "case_id": pd.arrays.IntegerArray(case, case < 0),
         "age": plausible_ages(versions["age"].to_numpy(), notes, kept),
-        **{name: versions[name].array for name in ("sex", "date", "country")},
+        **{name: versions[name].array for name in ("sex", "date", "country", "foreign")},
         "serious": pd.array(serious, dtype="boolean"),
         "died": pd.array(died, dtype="boolean"),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,12 @@ from aestan.arrays import Bools
 from aestan.data.cohort.strata import as_names
 from aestan.data.readers import raw_columns
 from aestan.data.readers.names import NameMap, map_note, read_name_map
-from aestan.data.tables.text import counted, fold, listed, look_up, recode
+from aestan.data.tables.text import counted, fold, listed, look_up, recode, used_only
 from aestan.errors import InputError
 
 ROLES = ("PS", "SS", "C", "I")
 SUSPECTS = ("PS", "SS")
+_NOT_ADMINISTERED = "DN"
 DRUG_COLUMNS = ("role_cod", "drugname", "prod_ai")
 
 
@@ -24,6 +25,7 @@ class DrugTally:
     """What became of the rows of one DRUG file."""
 
     in_other_roles: int
+    not_administered: int
     without_ingredient: int
     lists_ingredients: bool
     mapped_names: pd.Index
@@ -47,14 +49,34 @@ class DrugChoice:
         names = None if name_map is None else read_name_map(name_map)
         return cls(None if "ALL" in asked else asked, ingredients, names)
 
-    def choose(self, drugs: pd.DataFrame, counting: Bools) -> tuple[pd.DataFrame, DrugTally]:
-        """Return the rows in the chosen roles, each with its product as ``label``, and a tally of some rows."""
-        in_role = np.ones(len(drugs), dtype=bool)
-        if self.roles is not None and "role_cod" in drugs:
-            in_role = raw_columns.is_any(drugs["role_cod"], *self.roles)
-        chosen = drugs[in_role]
-        chosen = raw_columns.with_labels(chosen, DRUG_COLUMNS)
-        reported, ingredient = chosen["drugname"].array, chosen["prod_ai"].array
+    def choose(
+        self, drugs: pd.DataFrame, counting: Bools, in_full: Bools
+    ) -> tuple[pd.DataFrame, pd.DataFrame, DrugTally]:
+        """Return the rows in the chosen roles, and the rows ``in_full``, each with its product as ``label``.
+
+        The tally is of the rows ``counting``.
+        """
+        not_given = np.zeros(len(drugs), dtype=bool)
+        in_role = ~not_given
+        if "role_cod" in drugs:
+            not_given = raw_columns.is_any(drugs["role_cod"], _NOT_ADMINISTERED)
+            in_role = ~not_given if self.roles is None else raw_columns.is_any(drugs["role_cod"], *self.roles)
+        rows = raw_columns.with_labels(drugs, DRUG_COLUMNS)
+        label, mapped = self._labels(rows["drugname"].array, rows["prod_ai"].array)
+        unnamed = rows["prod_ai"].isna().to_numpy() & in_role
+        other, withheld, by_name = (
+            int((own & counting).sum()) for own in (~in_role & ~not_given, not_given, unnamed)
+        )
+        chosen, every = (
+            pd.DataFrame(
+                {"row": drugs["row"].to_numpy()[marked], "label": used_only(label[marked])}, copy=False
+            )
+            for marked in (in_role, in_full)
+        )
+        return chosen, every, DrugTally(other, withheld, by_name, "prod_ai" in drugs, mapped)
+
+    def _labels(self, reported: Any, ingredient: Any) -> tuple[Any, pd.Index]:
+        """Return each row's product, and the names that the map changed."""
         labels = reported.categories.append(ingredient.categories)
         by_ingredient = (ingredient.codes >= 0) & self.ingredients
         mapped = labels[:0]
@@ -66,10 +88,7 @@ class DrugChoice:
         ingredient_codes = ingredient.codes.astype(int) + len(reported.categories)
         codes = np.where(by_ingredient, ingredient_codes, reported.codes)
         mapping, products = pd.factorize(labels)
-        label = pd.Categorical.from_codes(recode(codes, mapping), products, validate=False)
-        left_out, unnamed = int(counting[~in_role].sum()), int(ingredient.isna()[counting[in_role]].sum())
-        tally = DrugTally(left_out, unnamed, "prod_ai" in drugs, mapped)
-        return chosen.assign(label=label.remove_unused_categories()), tally
+        return pd.Categorical.from_codes(recode(codes, mapping), products, validate=False), mapped
 
     def notes(self, tallies: list[DrugTally]) -> list[str]:
         """Say what became of the rows of all the DRUG files."""
@@ -78,6 +97,8 @@ class DrugChoice:
             notes.append(
                 f"Left out {counted(rows, 'drug row')} in roles other than {' and '.join(self.roles)}."
             )
+        if rows := sum(tally.not_administered for tally in tallies):
+            notes.append(f"Left out {counted(rows, 'drug row')} marked as not administered.")
         if self.ingredients and (rows := sum(tally.without_ingredient for tally in tallies)):
             notes.append(f"Used the reported name for {counted(rows, 'drug row')} with no active ingredient.")
         if self.names is not None:

@@ -12,6 +12,7 @@ import pandas as pd
 from aestan.arrays import Ints
 from aestan.data.readers import faers, raw, vaers
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
+from aestan.data.readers.parallel import read_all
 from aestan.data.reports import links
 from aestan.data.reports.reports import Reports
 from aestan.data.sources import file_kind
@@ -124,7 +125,7 @@ def _joined(values: "pd.Series[Any]", mark: str = links.JOINER) -> "pd.Series[st
 
 def _read(jobs: Mapping[Member, tuple[raw.Schema, tuple[str, ...]]], ids: Any) -> list[pd.DataFrame]:
     wanted = np.unique(ids)
-    return raw.read_all(list(jobs), lambda member: raw.read_some(member, *jobs[member], wanted))
+    return read_all(list(jobs), lambda member: raw.read_some(member, *jobs[member], wanted))
 
 
 def _from_vaers(paths: Paths, ids: Any, names: pd.Index, reports: Reports) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """Reading the agencies' tables: only the columns needed, as small codes, with no line lost unseen."""
 
 import codecs
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aestan.arrays import Ints
-from aestan.data.inputs import record_read
 from aestan.data.readers.archives import Member
 from aestan.data.tables.delimited import Layout, Rows, parse, parse_some
 from aestan.data.tables.text import clean, counted, listed, look_up, text_index
 from aestan.errors import InputError
-from aestan.progress import progress
 
-_LONGEST_LINE = 1 << 18
-_MOST_THREADS = 4
+_LONGEST_LINE = 1 << 18  # VAERS cuts a narrative at 32,000 characters
 _NAMED_LINES = 1000
-T = TypeVar("T")
+_SAMPLE_LINES = 20
+_MOST_DIGITS = 18  # as many as int64 always holds
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,10 @@ class Schema:
         Keys that are -1 where blank.
     one_vocabulary : bool
         Whether all label columns share their categories.
+    prose_encoding : str
+        That of the free text, which only `read_some` reads.
+    mend : callable, optional
+        As in `Layout`, given the header first.
     """
 
     keys: Mapping[str, Sequence[str]]
@@ -61,6 +62,7 @@ class Schema:
     one_vocabulary: bool = False
     errors: str = "replace"
     prose_encoding: str = "utf-8"
+    mend: Callable[[list[str], list[str]], list[list[str]]] | None = None
 
 
 class TextStream:
@@ -160,11 +162,12 @@ def _skipped_lines(
     for column in rows.table.filter(bad).columns if bad.any() else ():
         blank[bad] &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
     notes = [
-        f"{member}: skipped {counted(len(lines), 'line')} {why} (line {listed(lines, _NAMED_LINES)})."
-        for lines, why in (
-            (list(rows.misfits), f"without the header's {layout.least} fields"),
-            (rows.lines[bad & ~blank], "with no valid id"),
-            (rows.lines[blank], "with nothing on it"),
+        f"{member.name}: {verb} {counted(len(lines), 'line')} {why} (line {listed(lines, _NAMED_LINES)})."
+        for verb, lines, why in (
+            ("skipped", list(rows.misfits), f"without the header's {layout.least} fields"),
+            ("skipped", rows.lines[bad & ~blank], "with no valid id"),
+            ("skipped", rows.lines[blank], "with nothing on it"),
+            ("split", np.unique(rows.lines[1:][np.diff(rows.lines) == 0]), "of rows that had run together"),
         )
         if len(lines)
     ]
@@ -188,18 +191,19 @@ def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, i
 def _layout(head: bytes, header: list[str], schema: Schema) -> Layout:
     """Take the width from the first rows: in legacy AERS they end in a separator, and the header may not."""
     least = max(at + 1 for at, name in enumerate(header) if name)
-    sample = head.split(b"\n", 20)[:-1]
+    sample = head.split(b"\n", _SAMPLE_LINES)[:-1]
     wider = sum(line.count(schema.separator.encode()) == least for line in sample) > len(sample) / 2
-    return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted)
+    mend = schema.mend and partial(schema.mend, header[:least])
+    return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted, mend)
 
 
 def _whole_numbers(column: Any) -> Any:
     """Return cells as int64, with -1 for those that are not whole numbers."""
     text = column.cast(pa.string())
-    digits = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), 19))
+    digits = pc.and_(pc.ascii_is_decimal(text), pc.less_equal(pc.binary_length(text), _MOST_DIGITS))
     if not pc.all(digits).as_py():
         text = pc.ascii_trim_whitespace(text)
-        text = pc.if_else(pc.match_substring_regex(text, r"^[0-9]{1,18}$"), text, "-1")
+        text = pc.if_else(pc.match_substring_regex(text, rf"^[0-9]{{1,{_MOST_DIGITS}}}$"), text, "-1")
     return text.cast(pa.int64()).to_numpy()
 
 
@@ -217,24 +221,3 @@ def _shared_categories(columns: dict[str, Any]) -> dict[str, Any]:
     joined = _categories(pa.chunked_array(chunks, pa.string()))
     size = len(joined) // len(columns)
     return {name: joined[at * size : (at + 1) * size] for at, name in enumerate(columns)}
-
-
-def read_all(members: Sequence[Member], read: Callable[[Member], T]) -> list[T]:
-    """Read files side by side, the largest first, and return the results in the order given."""
-    for member in members:
-        record_read(member.path)
-    workers = min(_MOST_THREADS, os.cpu_count() or 1)
-    with progress("Reading", sum(member.size for member in members)) as advance:
-
-        def read_one(member: Member) -> T:
-            result = read(member)
-            advance(member.size)
-            return result
-
-        pool = ThreadPoolExecutor(workers)
-        try:
-            by_size = sorted(members, key=lambda member: -member.size)
-            jobs = {member: pool.submit(read_one, member) for member in by_size}
-            return [jobs[member].result() for member in members]
-        finally:
-            pool.shutdown(cancel_futures=True)

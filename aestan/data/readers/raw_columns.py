@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aestan.data.tables.text import counted, listed, look_up, text_index
+from aestan.data.tables.text import counted, look_up, text_index
 from aestan.data.tables.values import NO_DATE, SEXES, dates_as
 
 _DENSE_IDS = 1 << 25
@@ -73,7 +73,5 @@ def orphan_note(where: object, ids: Any, parent: str) -> list[str]:
     """Count the rows whose report is not in the main table."""
     if not len(ids):
         return []
-    return [
-        f"{where}: skipped {counted(len(ids), 'row')} whose id is not in {parent} "
-        f"({listed(pd.Index(np.unique(ids)), 5)})."
-    ]
+    reports = counted(len(np.unique(ids)), "id")  # notes reach the page, which names no report
+    return [f"{where}: skipped {counted(len(ids), 'row')}, of {reports} not in {parent}."]

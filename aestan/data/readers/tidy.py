@@ -1,6 +1,7 @@
 """Reading reports from a tidy table (a row for each event) or a wide one (a row a report)."""
 
 from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from aestan.arrays import Ints
 from aestan.data.codes import ValueMap, ValueMapSource
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.cohort.strata import first_rows
-from aestan.data.export import read_snapshot
+from aestan.data.export import holds_history, read_snapshot
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
 from aestan.data.readers.follow_ups import Stages
@@ -24,7 +25,11 @@ from aestan.data.table import Source, Table
 from aestan.data.tables.text import counted, distinct, header_key, listed, merge_spellings
 from aestan.errors import InputError, suggest
 
-_MOST_CONFLICTS = 0.1
+_MOST_CONFLICTS = 0.1  # a column that varies within a larger share of reports describes rows, not reports
+_HISTORY_UNREAD = (
+    "A Parquet file's earlier versions of cases are read only when it is given alone and as saved, so "
+    "--end and monitor date each follow-up by the first report. Convert all the downloads into one file."
+)
 
 
 def read_reports(
@@ -78,7 +83,12 @@ def read_reports(
     if len(sources) == 1 and as_saved and (stored := read_snapshot(sources[0])) is not None:
         return stored
     codes = ValueMap.read(value_map)
-    return _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
+    reports = _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
+    return (
+        replace(reports, notes=(*reports.notes, _HISTORY_UNREAD))
+        if any(map(holds_history, sources))
+        else reports
+    )
 
 
 def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:

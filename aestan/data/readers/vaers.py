@@ -13,6 +13,7 @@ from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
 from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
 from aestan.data.readers.follow_ups import Stages
+from aestan.data.readers.parallel import read_all
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
@@ -31,6 +32,15 @@ _VACCINE = {
     "product_name": ("vax_name",),
     "dose": ("vax_dose_series",),
 }
+
+
+def _without_unused_terms(header: list[str], fields: list[str]) -> list[list[str]]:
+    """Accept a line that stops after a term's version, as some years' last lines do. Its terms are whole."""
+    return (
+        [fields] if len(fields) < len(header) and header[len(fields) - 1].startswith("symptomversion") else []
+    )
+
+
 _table = partial(raw.Schema, _KEYS, separator=",", quoted=True, encoding="cp1252")
 SCHEMAS = {
     # Only the narratives hold more than ASCII. They are not kept, and passing over their accents
@@ -44,7 +54,10 @@ SCHEMAS = {
     ),
     "VAX": _table(_VACCINE, optional=("version", *DETAILS)),
     "SYMPTOMS": _table(
-        {name: (name,) for name in _SYMPTOMS}, optional=("version", *_SYMPTOMS[1:]), one_vocabulary=True
+        {name: (name,) for name in _SYMPTOMS},
+        optional=("version", *_SYMPTOMS[1:]),
+        one_vocabulary=True,
+        mend=_without_unused_terms,
     ),
 }
 _PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
@@ -81,7 +94,7 @@ def read_vaers(
     notes: list[str] = []
     members, mixed = vaers_members(paths, notes)
     tables: dict[str, list[pd.DataFrame]] = {}
-    for member, (frame, skipped) in zip(members, raw.read_all(members, _read_member), strict=True):
+    for member, (frame, skipped) in zip(members, read_all(members, _read_member), strict=True):
         tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(frame)
         notes += skipped
     vaccines, terms = stack(tables.pop("VAX")), stack(tables.pop("SYMPTOMS"))
@@ -132,7 +145,9 @@ def vaers_members(paths: Paths, notes: list[str]) -> tuple[list[Member], bool]:
     if mixed:
         notes.append("Older extracts hold primary reports only, so primary reports are used throughout.")
     for period in [period for period, ordered in sets if not ordered and (period, True) in sets]:
-        notes.append(f"Skipped {listed(sets.pop((period, False)).values())}: a newer extract was given.")
+        notes.append(
+            f"Skipped {listed(old.name for old in sets.pop((period, False)).values())}: a newer extract was given."
+        )
     return [member for files in sets.values() for member in files.values()], mixed
 
 
@@ -152,7 +167,7 @@ def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
     if table == "SYMPTOMS":
         return _long_terms(frame), notes
     if blank := int(frame["product"].isna().sum()):
-        notes.append(f"{member}: VAX_TYPE is blank in {counted(blank, 'row')}.")
+        notes.append(f"{member.name}: VAX_TYPE is blank in {counted(blank, 'row')}.")
     return frame, notes
 
 
@@ -192,7 +207,7 @@ def _unreadable(member: Member, data: pd.DataFrame, patients: pd.DataFrame) -> l
                 "the dates; use the file as it was downloaded."
             )
         cells = counted(int(lost.sum()), "value")
-        notes.append(f"{member}: took {cells} of {given.upper()}, such as {example!r}, as unknown.")
+        notes.append(f"{member.name}: took {cells} of {given.upper()}, such as {example!r}, as unknown.")
     return notes
 
 

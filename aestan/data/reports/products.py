@@ -1,13 +1,17 @@
 """Finding the reports that name a product, with or without its manufacturer."""
 
+import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, hstack
 
 from aestan.arrays import Bools, Ints
+from aestan.data.reports import links
 from aestan.data.reports.report_set import ReportSet, split_by_manufacturer
 from aestan.data.reports.vaers_types import VAERS_TYPES
+from aestan.data.tables.text import fold
 from aestan.data.terms import match_terms
 from aestan.errors import InputError, suggest
 from aestan.wording import listed
@@ -28,11 +32,52 @@ class ProductFinder:
         found, missing = match_terms(names, self.labels)
         for name in missing:
             # A real vaccine type is no misspelling: these years just have no report of it.
-            if not found or name.upper() not in VAERS_TYPES:
-                hint = suggest(name, self.labels) or f" They name {listed(self.labels)}."
-                raise InputError(f"No report names the {role} {name!r}.{hint}")
+            is_type = name.upper() in VAERS_TYPES
+            if not (found and is_type):
+                hint = self._brand_hint(name) or ("" if is_type else suggest(name, self.labels))
+                raise InputError(
+                    f"No report names the {role} {name!r}.{hint or f' They name {listed(self.views[0].products)}.'}"
+                )
             self.notes.append(f"No report names the {role} {name}.")
         return found
+
+    def _brands(self) -> pd.DataFrame:
+        """Return each ``product`` with each of its brands' folded ``name``, as ``rotavirus (rotashield)``."""
+        reports = self.views[0]
+        if "product_name" not in reports.details:
+            return pd.DataFrame(columns=["product", "name"], dtype="str")
+        names = pd.Categorical(reports.details["product_name"])
+        shape = len(reports.products), len(names.categories)
+        products, codes = links.incidence(reports.product_matrix.indices, names.codes, shape).nonzero()
+        return pd.DataFrame({"product": reports.products[products], "name": fold(names.categories)[codes]})
+
+    def _brand_hint(self, name: str) -> str:
+        brands = self._brands()
+        types = brands["product"][_has_words(brands["name"], name)].unique()
+        return (
+            f" The reports that have it in a brand's name are of {listed(map(repr, types))}."
+            if len(types)
+            else ""
+        )
+
+    def note_relatives(self, target: list[str], kept: Bools) -> None:
+        """Point out products of the kept reports that share the target's name, or its disease in VAERS."""
+        reports, kinds = self.views[0], {self.kind(name) for name in target}
+        brands = self._brands()
+        diseases = brands["name"].str.partition(" (")[0] if len(brands) else brands["name"]
+        related = reports.products.isin(
+            brands["product"][diseases.isin(diseases[brands["product"].isin(kinds)])]
+        )
+        for kind in kinds:
+            related |= _has_words(fold(reports.products), kind)
+        related &= ~reports.products.isin(kinds)
+        sizes = (kept @ reports.product_matrix) * related if related.any() else np.zeros(0)
+        if sizes.any():
+            names = [f"{reports.products[at]} ({sizes[at]:,})" for at in np.argsort(-sizes) if sizes[at]]
+            self.notes.append(
+                f"The comparator holds reports of products related to the target: {listed(names)}. They can "
+                "hide an effect that they share. Add them to --target, or leave them out with --drop-product."
+            )
 
     def named(self, names: list[str]) -> Bools:
         """Mark the reports that name any of some products."""
@@ -64,3 +109,9 @@ class ProductFinder:
         columns = [csr_array(self.named(side)[rows, None]) for side in sides]
         labels = [*(", ".join(side) for side in sides), *finest.products[used]]
         return labels, hstack([*columns, others[:, used]], "csr", np.int32)
+
+
+def _has_words(folded: Any, words: str) -> Bools:
+    return np.asarray(
+        folded.str.contains(rf"(?:^|[^a-z0-9]){re.escape(fold([words])[0])}(?:$|[^a-z0-9])"), dtype=bool
+    )

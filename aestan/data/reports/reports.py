@@ -53,11 +53,14 @@ class Reports(ReportSet):
         The `CaseDefinition` of each event that `pool_events` made.
     history : History or None
         The earlier versions of the reports, for `as_of`.
+    duplicates : pandas.DataFrame
+        From FAERS: the ``report_id`` and ``case_id`` of each duplicate, and the report it is ``counted_as``.
     """
 
     filters: Filters = field(default_factory=Filters)
     definitions: Mapping[str, CaseDefinition] = field(default_factory=dict)
     history: History | None = None
+    duplicates: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         sizes = {"report": len(self), "product": len(self.products), "event": len(self.events)}

@@ -60,6 +60,8 @@ def select_cohort(reports: ReportSet, asked: Selection, recorded: Mapping[str, A
         for side, members in (("target", is_target), ("comparator", ~is_target)):
             if not (sieve.kept & members).any():
                 raise InputError(f"No {side} report is left after dropping these: {reason}.")
+    if not chosen.comparator:
+        products.note_relatives(chosen.target, sieve.kept & ~is_target)
     rows = np.flatnonzero(sieve.kept)
     names, named = products.sides_and_companions(chosen.target, chosen.comparator, rows)
     adjustment = Adjustment.of(

@@ -30,6 +30,8 @@ class Layout:
         The number of the first line that the stream will give.
     quoted : bool
         Whether double quotes enclose fields, or are plain text.
+    mend : callable, optional
+        Returns the rows that a line of the wrong length is known to hold; none if it is not known.
     """
 
     separator: str
@@ -37,6 +39,7 @@ class Layout:
     least: int
     first_line: int
     quoted: bool = True
+    mend: Callable[[list[str]], list[list[str]]] | None = None
 
     def split(self, line: str) -> list[str]:
         """Return the fields of one row."""
@@ -44,9 +47,11 @@ class Layout:
             return line.split(self.separator)
         return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
 
-    def fits(self, fields: list[str]) -> bool:
-        """Say whether a row lacks no field and has only blank ones to spare."""
-        return len(fields) >= self.least and not "".join(fields[self.least :]).strip()
+    def rows_in(self, fields: list[str]) -> list[list[str]]:
+        """Return a line of the wrong length as rows, padded with blanks; none if it does not fit."""
+        spare = fields[self.least :] if len(fields) >= self.least else fields
+        rows = [fields] if not "".join(spare).strip() else self.mend(fields) if self.mend else []
+        return [row + [""] * self.width for row in rows]
 
 
 @dataclass(frozen=True)
@@ -76,15 +81,16 @@ def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
     if not ragged:
         return Rows(table, lines, {})
     lines = np.delete(lines, np.fromiter(ragged, np.int64) - layout.first_line)
-    mended, misfits = {}, {}
+    mended: list[tuple[int, list[str]]] = []
+    misfits = {}
     for line, fields in _split_all(ragged, layout):
-        if layout.fits(fields) or not "".join(fields).strip():
-            mended[line] = fields + [""] * layout.width
+        if found := layout.rows_in(fields):
+            mended += [(line, row) for row in found]
         else:
             misfits[line] = fields
     if mended:
-        extra = {name: [row[at] for row in mended.values()] for name, at in columns.items()}
-        lines = np.append(lines, list(mended))
+        extra = {name: [row[at] for _, row in mended] for name, at in columns.items()}
+        lines = np.append(lines, [line for line, _ in mended])
         table = pa.concat_tables([table, pa.table(extra, schema=table.schema)])
         if (np.diff(lines) < 0).any():
             order = np.argsort(lines, kind="stable")
@@ -105,7 +111,7 @@ def parse_some(stream: Any, layout: Layout, columns: Mapping[str, int], wanted: 
     kept = [
         rows.filter(wanted(rows)) for rows in (pa.table(block.columns, schema=schema) for block in blocks)
     ]
-    mended = [fields + [""] * layout.width for _, fields in _split_all(ragged, layout) if layout.fits(fields)]
+    mended = [row for _, fields in _split_all(ragged, layout) for row in layout.rows_in(fields)]
     rest = pa.table({name: [row[at] for row in mended] for name, at in columns.items()}, schema=schema)
     return pa.concat_tables([*kept, rest.filter(wanted(rest))])
 

@@ -71,6 +71,14 @@ def recode(codes: Ints, mapping: Any) -> Ints:
     return look_up(np.asarray(mapping, dtype=np.int32), codes, np.int32(-1))
 
 
+def used_only(labels: Any) -> Any:
+    """Return a categorical without its unused categories, which pandas finds only by sorting."""
+    used = np.bincount(labels.codes + np.intp(1), minlength=len(labels.categories) + 1)[1:] > 0
+    return pd.Categorical.from_codes(
+        recode(labels.codes, np.cumsum(used) - 1), labels.categories[used], validate=False
+    )
+
+
 def distinct(column: Any) -> tuple[Ints, pd.Index]:
     """Return a code for each cell (-1 where blank) and the distinct values as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
