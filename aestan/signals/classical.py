@@ -156,6 +156,13 @@ def table_measures(a: ArrayLike, b: ArrayLike, c: ArrayLike, d: ArrayLike) -> pd
     return pd.DataFrame({"expected": expected, **_columns(intervals)})
 
 
+@np.errstate(divide="ignore", invalid="ignore")
+def mantel_haenszel(strata: Tables) -> tuple[float, float, float]:
+    """Return one pair's pooled ROR and its 95% limits. An empty stratum adds nothing."""
+    ror, lower, upper = _odds_ratio(Terms(*np.nansum(strata.terms, axis=1)))
+    return float(ror), float(lower), float(upper)
+
+
 def measures(crude: Tables, sums: Terms, prior: GammaMixture) -> dict[str, Floats]:
     """Return every measure, from the crude tables and `Tables.terms` summed over strata."""
     expected = sums.expected
