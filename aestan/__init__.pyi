@@ -27,6 +27,7 @@ from .safety import simulate_trial as simulate_trial
 from .saved import load as load
 from .signals import IndependentPrior as IndependentPrior
 from .signals import MixturePrior as MixturePrior
+from .signals import ReviewModel as ReviewModel
 from .signals import SignalModel as SignalModel
 from .signals import SignalRule as SignalRule
 from .signals import screen as screen

@@ -11,6 +11,7 @@ from aestan.files import StrPath
 _SAVED_KINDS = {
     "signals": ("signals", "SignalFit"),
     "screen": ("signals", "ScreenFit"),
+    "review": ("signals", "ReviewFit"),
     "counts": ("counts", "CountFit"),
     "efficacy": ("efficacy", "EfficacyFit"),
     "efficacy_subgroups": ("efficacy", "SubgroupFit"),

@@ -5,6 +5,7 @@ _ALWAYS = "summary.csv report.html run.json"
 _OWN = {
     "signals": "fit.nc attrition.csv cases.csv controls.csv enrichment.csv comparison.csv",
     "screen": "fit.nc products.csv mixture.csv",
+    "review": "sensitivity.csv subgroups.csv in_common.csv onsets.csv trend.csv attrition.csv",
     "convert": None,
     "counts": "fit.nc terms.csv ratios.csv quartile_ratios.csv selection.csv merging.csv families.csv "
     "random_effects.csv merged_levels.csv",

@@ -5,6 +5,8 @@ from aestan.signals.comparison import compare_fits
 from aestan.signals.fit import SignalFit
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 from aestan.signals.model import SignalModel
+from aestan.signals.review.fit import ReviewFit
+from aestan.signals.review.model import ReviewModel
 from aestan.signals.screening.fit import ScreenFit
 from aestan.signals.screening.model import screen
 from aestan.signals.simulate import simulate_reports
@@ -12,6 +14,8 @@ from aestan.signals.simulate import simulate_reports
 __all__ = [
     "IndependentPrior",
     "MixturePrior",
+    "ReviewFit",
+    "ReviewModel",
     "ScreenFit",
     "SignalFit",
     "SignalModel",

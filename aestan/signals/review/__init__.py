@@ -1,0 +1,1 @@
+"""One product and one event: the cases, and how far their excess holds up."""
