@@ -25,6 +25,13 @@ def doctor(
     if not can_compile():
         print(NEEDS_POSIX)
         return
+    programs = shipped_programs()
+    if all(program.precompiled for program in programs):
+        print(
+            f"All {len(programs)} Stan programs came compiled, by CmdStan {programs[0].cmdstan_version}. "
+            "No compiler is needed unless you change one."
+        )
+        return
     toolchain = require_toolchain() if install else find_toolchain()
     if toolchain is None:
         print(
@@ -40,8 +47,8 @@ def doctor(
                 f"No {role} was found (looked for {tool}). Install one to compile Stan programs."
             )
         print(f"{role}: {found}")
-    for program in shipped_programs():
+    for program in programs:
         if install:
             program.executable()
-        state = "compiled" if program.cached_path(toolchain).exists() else "compiles on first use"
-        print(f"{program.name}.stan: {state}")
+        compiled = program.precompiled or program.cached_path(toolchain).exists()
+        print(f"{program.name}.stan: {'compiled' if compiled else 'compiles on first use'}")

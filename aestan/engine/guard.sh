@@ -16,5 +16,5 @@ wait "$program"
 status=$?
 kill "$watcher" 2>/dev/null
 wait
-cat "$job/$$.console"
+command -p cat "$job/$$.console"
 exit "$status"

@@ -1,6 +1,7 @@
 """A Stan program and its executable in the compile cache."""
 
 import hashlib
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -18,13 +19,16 @@ _PACKAGE = Path(__file__).parents[1]
 STAN_FOLDER = _PACKAGE / "stan" if (_PACKAGE / "stan").is_dir() else _PACKAGE.parent / "stan"
 # Plain versions of the tuned programs, to read and to export. Only tests compile them.
 REFERENCE_FOLDER = STAN_FOLDER / "reference"
+# Only in a platform wheel (scripts/wheel): the executables, their libraries and the version that built them.
+COMPILED_FOLDER = _PACKAGE / "compiled"
+VERSION_FILE = "cmdstan_version"
 
 _INCLUDE = re.compile(r"^[ \t]*#include[ \t]+(\S+)[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Program:
-    """The file ``<name>.stan``, compiled on first use.
+    """The file ``<name>.stan``, compiled on first use unless the wheel holds it compiled.
 
     Attributes
     ----------
@@ -52,6 +56,24 @@ class Program:
         """A program asks for stanc's optimiser with the line ``// stanc: --O1``."""
         return ["STANCFLAGS=--O1"] if "// stanc: --O1" in self.source.splitlines() else []
 
+    @property
+    def wheel_name(self) -> str:
+        """The executable's name in a wheel. An edit of the source changes it, so that the edit is compiled."""
+        return f"{self.name}-{self.digest[:16]}"
+
+    @property
+    def precompiled(self) -> Path | None:
+        """The executable that came with the package, if it is of this source and may be run."""
+        path = COMPILED_FOLDER / self.wheel_name
+        return path if os.access(path, os.X_OK) else None
+
+    @property
+    def cmdstan_version(self) -> str:
+        """The version of the CmdStan that compiled this program, or will."""
+        if self.precompiled:
+            return (COMPILED_FOLDER / VERSION_FILE).read_text("utf-8")
+        return require_toolchain().version_text
+
     def cached_path(self, toolchain: Toolchain) -> Path:
         """Return where the executable is, or will be."""
         key = repr((self.digest, self.make_variables, str(toolchain.cmdstan), toolchain.version))
@@ -59,6 +81,8 @@ class Program:
 
     def executable(self) -> Path:
         """Return the executable, installing CmdStan and compiling as needed."""
+        if shipped := self.precompiled:
+            return shipped
         toolchain = require_toolchain()
         path = self.cached_path(toolchain)
         if not path.exists():

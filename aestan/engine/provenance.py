@@ -8,7 +8,6 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from aestan.engine.program import Program
-from aestan.engine.toolchain import require_toolchain
 from aestan.errors import InputError
 from aestan.version import __version__
 
@@ -30,7 +29,7 @@ def provenance(seed: int | None = None, *programs: Program) -> dict[str, Any]:
     if seed is not None:
         facts["seed"] = seed
     if programs:
-        facts["cmdstan_version"] = require_toolchain().version_text
+        facts["cmdstan_version"] = ", ".join(sorted({each.cmdstan_version for each in programs}))
         facts["stan_programs"] = ", ".join(f"{each.name}.stan ({each.digest[:12]})" for each in programs)
     return facts
 
