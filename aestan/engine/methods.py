@@ -1,7 +1,7 @@
 """CmdStan's methods other than NUTS."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,31 +28,18 @@ class Optimum:
 
 
 def optimize(
-    program: Program | Job,
-    data: StanData | None = None,
-    inits: StanData | float = 0.0,
-    seed: int = 1,
-    options: Sequence[str] = (),
-    **settings: Any,
+    program: Program, data: StanData, inits: StanData | float = 0.0, seed: int = 1, **settings: Any
 ) -> Optimum:
     """Maximise the log density. ``settings`` are cmdstanpy's, such as ``jacobian=True`` or ``iter=300``."""
-    if isinstance(program, Job):  # transitional
-        for name, _, text in (option.partition("=") for option in options):
-            settings[name] = text if name == "algorithm" else json.loads(text)
-        return _optimize(program, inits, seed, settings)
-    with Job.open(program, data or {}) as job:
-        return _optimize(job, inits, seed, settings)
-
-
-def _optimize(job: Job, inits: StanData | float, seed: int, settings: dict[str, Any]) -> Optimum:
-    start = inits if isinstance(inits, int | float) else job.write("start.json", inits)
-    settings = {"algorithm": "lbfgs", **settings, **_EXACT_OUTPUT}
-    # A failed line search still writes its last point.
-    fit = job.run("optimize", inits=start, seed=seed, require_converged=False, **settings)
-    _require_whole(job, fit.csv_file)
-    row, (printed,) = fit.optimized_params_np, job.printed()
-    message = last_lines(printed, 1).strip()
-    return Optimum(variables_of(fit, row), float(row[0]), "Convergence detected" in printed, message)
+    with Job.open(program, data) as job:
+        start = inits if isinstance(inits, int | float) else job.write("start.json", inits)
+        settings = {"algorithm": "lbfgs", **settings, **_EXACT_OUTPUT}
+        # A failed line search still writes its last point.
+        fit = job.run("optimize", inits=start, seed=seed, require_converged=False, **settings)
+        _require_whole(job, fit.csv_file)
+        row, (printed,) = fit.optimized_params_np, job.printed()
+        message = last_lines(printed, 1).strip()
+        return Optimum(variables_of(fit, row), float(row[0]), "Convergence detected" in printed, message)
 
 
 def evaluate(

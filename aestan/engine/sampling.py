@@ -120,7 +120,7 @@ def _run_chains(job: Job, sampler: Sampler, seed: int, inits: Inits, **options: 
             seed=seed,
             inits=_starts(job, inits, sampler.chains),
             max_treedepth=sampler.max_depth,
-            metric=next(each[7:] for each in sampler.arguments() if each.startswith("metric=")),
+            metric=sampler.metric,
             refresh=_REFRESH,
             sig_figs=9,
             show_progress=False,
