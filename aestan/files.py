@@ -64,9 +64,9 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     safe = table.copy(deep=False)
     for name in table.select_dtypes(["str", "object", "category"]):
         codes, distinct = pd.factorize(table[name])
-        guarded = guard(distinct).where(
-            [isinstance(value, str) for value in distinct], distinct.astype("str")
-        )
+        guarded = guard(distinct)
+        if distinct.dtype != "str":
+            guarded = guarded.where([isinstance(value, str) for value in distinct], distinct.astype("str"))
         safe[name] = guarded.array.take(codes, allow_fill=True)
     return safe.set_axis(guard(table.columns), axis="columns")
 

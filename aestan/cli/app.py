@@ -1,5 +1,6 @@
 """The ``aestan`` command: its subcommands, and errors as exit statuses."""
 
+import gc
 import inspect
 import os
 import signal
@@ -21,6 +22,9 @@ from aestan.errors import InputError, StanError, ToolchainError
 from aestan.progress import announce
 from aestan.validate import several
 from aestan.version import __version__
+
+# At Python's default of 700, a fifth of the time spent importing goes on collections that find nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -90,7 +94,14 @@ def main() -> None:
     # Chains use the cores; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["MPLBACKEND"] = "agg"
+    if "xarray" not in sys.modules:
+        # No command uses Dask, but xarray would take a second to import it wherever it is installed.
+        sys.modules.update(dict.fromkeys(["dask", "distributed"]))  # type: ignore[arg-type]
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     outlive_the_terminal()
     # Unwind on a plain kill too, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # Python would otherwise search every library's objects for cycles on its way out.
+    gc.freeze()
+    sys.exit(status)

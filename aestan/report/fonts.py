@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
@@ -21,8 +20,9 @@ class LegibleFigure(Figure):
 
 def add_fallback_fonts(figure: Figure) -> bool:
     """Give each label the fonts that its letters need, and return whether every letter has one."""
-    for axis in figure.findobj(Axis):
-        axis.get_majorticklabels()  # Ticks have no text until they are asked for it.
+    for axes in figure.axes:
+        # Ticks have no text until they are asked for it.
+        axes.get_xticklabels(), axes.get_yticklabels()
     complete = True
     for label in figure.findobj(Text):
         if not label.get_text().isascii():

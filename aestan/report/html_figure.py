@@ -29,8 +29,8 @@ def html_figure(axes: Axes, caption: str, shown: int | None = None, of: int | No
     from aestan.report.fonts import add_fallback_fonts
 
     figure = np.ravel(np.asarray(axes, dtype=object))[0].get_figure(root=True)
-    kind, picture = ("png", _png(figure)) if add_fallback_fonts(figure) else ("svg+xml", _svg(figure))
     plt.close(figure)
+    kind, picture = ("png", _png(figure)) if add_fallback_fonts(figure) else ("svg+xml", _svg(figure))
     if shown is not None and of is not None and shown < of:
         caption = f"{caption} Only {shown:,} of {of:,} are shown."
     return Markup(
@@ -45,8 +45,12 @@ def html_figure(axes: Axes, caption: str, shown: int | None = None, of: int | No
 
 
 def _png(figure: Figure) -> bytes:
+    """``savefig`` would draw everything twice, once only to lay it out."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+    figure.set_dpi(_DOTS_PER_INCH)
+    FigureCanvasAgg(figure).print_png(picture, pil_kwargs={"compress_level": 3})
     return picture.getvalue()
 
 
