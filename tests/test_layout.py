@@ -1,8 +1,10 @@
-"""Imports point one way, and the command line starts without the slow libraries."""
+"""Imports point one way and make no circle, and the command line starts without the slow libraries."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -23,24 +25,98 @@ ALLOWED = {
 }
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+MOST_FILES_IN_A_FOLDER = 25
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+TREES = {module_name(path): ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def imports(module):
+    """Yield each module of ours that is imported anywhere in this one, inside functions too."""
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{path} has a relative import"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("aestan."))
+            assert not node.level, f"{module} has a relative import"
+            names = [
+                f"{node.module}.{alias.name}" for alias in node.names if not own_model(module, node, alias)
+            ]
+            yield from (
+                name if name in TREES else node.module for name in names if name.startswith("aestan.")
+            )
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in TREES)
+
+
+def own_model(module, node, alias):
+    """The one circle allowed: a fit names its model, for the type checker only."""
+    body = TREES[module].body
+    return (
+        alias.name.endswith(("Model", "Design"))
+        and any(isinstance(each, ast.ClassDef) and each.name.endswith("Fit") for each in body)
+        and any(isinstance(each, ast.If) and node in each.body for each in body)
+    )
+
+
+def part(module):
+    return [*module.split("."), "__init__"][1]
 
 
 def test_imports_point_one_way():
-    wrong = {}
-    for path in PACKAGE.rglob("*.py"):
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if forbidden := set(imported_parts(path)) - ALLOWED[part] - {part}:
-            wrong[path] = forbidden
+    wrong = [
+        f"{module} imports {other}"
+        for module in TREES
+        for other in imports(module)
+        if part(other) not in {part(module), *ALLOWED[part(module)]}
+    ]
 
     assert not wrong
+
+
+@pytest.mark.parametrize("name", ALLOWED)
+def test_no_module_is_in_an_import_circle(name):
+    graph = {module: set(imports(module)) for module in TREES if part(module) == name}
+
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" <- ".join(error.args[1]), pytrace=False)
+
+
+def test_no_two_classes_have_one_name():
+    homes = defaultdict(list)
+    for module, tree in TREES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module)
+
+    assert not {name: modules for name, modules in homes.items() if len(modules) > 1}
+
+
+def test_no_folder_is_a_flat_heap():
+    sizes = {folder: len(list(folder.glob("[!_]*.py"))) for folder in PACKAGE.rglob("*") if folder.is_dir()}
+
+    assert not {folder.name: size for folder, size in sizes.items() if size > MOST_FILES_IN_A_FOLDER}
+
+
+def test_what_needs_no_stan_needs_no_posix(tmp_path):
+    script = """if True:
+        import importlib, os, pkgutil, signal, sys
+        import arviz_stats, cmdstanpy, matplotlib.pyplot, pandas, scipy.stats, xarray
+        for name in ("getuid", "fork", "mkfifo", "sched_getaffinity", "killpg"):
+            vars(os).pop(name, None)
+        del signal.SIGHUP, signal.SIGKILL
+        sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd"]))
+        import aestan
+        for module in pkgutil.walk_packages(aestan.__path__, "aestan."):
+            importlib.import_module(module.name)
+        sys.argv = "aestan efficacy --cases 8 162 --person-time 2214 2222 --out results".split()
+        aestan.cli.app.main()
+    """
+
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
 
 
 def test_help_imports_no_numerical_library():
