@@ -34,7 +34,7 @@ from aestan.errors import InputError
 from aestan.files import StrPath, atomic_path, spreadsheet_safe
 from aestan.progress import progress
 
-_CHUNK_REPORTS = 200_000
+_CHUNK_REPORTS = 200_000  # about a million rows
 _SNAPSHOT_KEY = b"aestan.reports.1"
 _FORMAT = 2  # adds earlier versions, filters and definitions to the parts of format 1
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

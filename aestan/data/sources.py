@@ -12,8 +12,8 @@ from aestan.data.readers.names import NameMap, rename_products
 from aestan.data.readers.tidy import read_reports
 from aestan.data.reports.definitions import Pools
 from aestan.data.reports.reports import Reports
-from aestan.data.tables.text import listed
 from aestan.errors import InputError
+from aestan.wording import listed
 
 _TABLES = "tables"
 

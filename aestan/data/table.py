@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,21 +14,13 @@ from pandas.api import types
 from aestan.data.tables import values
 from aestan.data.tables.cleaning import clean_grid
 from aestan.data.tables.formats import frame_grid, read_grid
-from aestan.data.tables.text import (
-    counted,
-    distinct,
-    header_key,
-    listed,
-    look_up,
-    merge_spellings,
-    recode,
-    tallied,
-)
+from aestan.data.tables.text import distinct, header_key, look_up, merge_spellings, recode, tallied
 from aestan.errors import InputError, suggest
+from aestan.wording import counted, listed
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _LEADING_ZERO = r"0\d"
-_MOST_STRAY_WORDS = 0.05
+_MOST_STRAY_WORDS = 0.05  # a column with a larger share of words holds categories, not slips
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,13 +151,15 @@ class Table:
             self.refuse(column, numbers < minimum, f"is below {minimum:g}")
         return self._series(column, numbers)
 
-    def dates(self, column: str) -> "pd.Series[pd.Timestamp]":
-        """Return a column as calendar dates, refusing an unclear order of day and month."""
+    def dates(self, column: str, *, american: bool = False) -> "pd.Series[pd.Timestamp]":
+        """Return a column as calendar dates. An unclear order of day and month is refused, unless ``american``."""
         cells = self.column(column)
         if types.is_datetime64_any_dtype(cells.dtype):
             days = cells.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
             return self._series(column, days.astype("datetime64[s]"))
-        return self._series(column, self._parse(column, values.parse_dates, values.NO_DATE))
+        return self._series(
+            column, self._parse(column, partial(values.parse_dates, american=american), values.NO_DATE)
+        )
 
     def flags(self, column: str) -> "pd.Series[bool]":
         """Return a yes-or-no column as nullable booleans; blank and unknown cells are missing."""

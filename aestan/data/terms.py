@@ -11,8 +11,9 @@ import pandas as pd
 from aestan.data.inputs import record_read
 from aestan.data.table import Source, Table, read_table
 from aestan.data.tables.decoding import decode
-from aestan.data.tables.text import counted, fold, listed
+from aestan.data.tables.text import fold
 from aestan.errors import InputError, suggest
+from aestan.wording import counted, listed
 
 EVENT_ALIASES = ("pt", "pt_name", "preferred_term", "term", "adverse_event", "reaction", "symptom")
 _ALIASES = {"event": EVENT_ALIASES, "group": ("soc", "soc_name", "class", "body_system")}

@@ -159,3 +159,37 @@ def test_own_codes_are_all_listed_and_a_map_gives_their_terms(tmp_path):
     path.write_text("column,value,term\ngender,1,M\nGender,1.0,F\n")
     with pytest.raises(InputError, match=r"line 3.*already mapped"):
         read_reports(frame, value_map=path)
+
+
+def test_the_dashboards_dates_are_american_and_a_row_is_its_latest_version():
+    dates = {"Initial FDA Received Date": "01/02/2020", "Latest FDA Received Date": ["03-MAR-2020", "-"]}
+
+    reports = read_reports(pd.read_csv(CASES / "event_lists.csv")[:2].assign(**dates))
+
+    assert set(reports.table["date"]) == {pd.Timestamp("2020-01-02")}
+    assert [len(reports.as_of(day)) for day in ("2020-01-01", "2020-03-02", "2020-03-03")] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("wonder.txt", '"Notes"', '" NOTES"'),
+        ("openfda_coded.csv", ",20230315,", ",20230315.0,"),
+        ("openfda_coded.csv", "900001", "\uff1900001"),
+        ("eudravigilance.csv", "n/a - ", "n/a\xa0\u2013 "),
+    ],
+)
+def test_an_export_that_was_saved_again_gives_the_same_reports(tmp_path, name, old, new):
+    text = (CASES / name).read_text("utf-8")
+    (tmp_path / name).write_text(text.replace(old, new, 1), "utf-8")
+
+    assert old in text
+    assert repr(read_reports(tmp_path / name)) == repr(read_reports(CASES / name))
+
+
+def test_tables_that_each_number_from_one_are_not_merged():
+    one, other = (pd.DataFrame({"report_id": range(1, 13), "product": "A", "event": name}) for name in "xy")
+
+    assert len(read_reports([one, one[:11]])) == 12
+    with pytest.raises(InputError, match="each number their reports from 1"):
+        read_reports([one, other])

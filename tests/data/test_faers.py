@@ -162,12 +162,21 @@ def test_drugs(tmp_path, options, products):
     assert list(read_faers(path, **options).products) == products
 
 
-def test_quarters_with_and_without_ingredients_are_pointed_out(tmp_path):
-    quarter(tmp_path, "13Q1", ["11$1$1"])
-    quarter(tmp_path, "20Q1", ["21$2$1"], DRUG=["primaryid$role_cod$drugname$prod_ai", "21$PS$A$STATIN"])
+def test_older_quarters_take_the_ingredients_of_later_ones(tmp_path):
+    quarter(
+        tmp_path,
+        "13Q1",
+        ["11$1$1"],
+        DRUG=["primaryid$role_cod$drugname", "11$PS$a", "11$SS$COLD", "11$SS$GONE"],
+    )
+    later = ["21$PS$A$STATIN", "21$C$COLD$ONE", "21$C$COLD$TWO"]
+    quarter(tmp_path, "20Q1", ["21$2$1"], DRUG=["primaryid$role_cod$drugname$prod_ai", *later])
 
-    assert "count as two products" in read_faers(tmp_path).notes[-1]
-    assert list(read_faers(tmp_path, name_map={"A": "STATIN"}).products) == ["STATIN"]
+    reports = read_faers(tmp_path)
+
+    assert pairs(reports, "product") == {("11", "STATIN"), ("11", "COLD"), ("11", "GONE"), ("21", "STATIN")}
+    assert "Gave 1 drug row from before 2014Q3" in reports.notes[-1]
+    assert list(read_faers(tmp_path, name_map={"A": "B"}).products) == ["B", "COLD", "GONE"]
 
 
 def test_case_does_not_split_a_term(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from aestan.wording import counted
 
-MAX_AGE = 125
+MAX_AGE = 125  # nobody has lived so long, and codes such as 999 lie above it
 YEARS_PER = {
     "decade": 10,
     "year": 1,

@@ -13,8 +13,8 @@ from typing import IO
 import inflate64
 from isal import isal_zlib
 
-from aestan.data.tables.text import listed
 from aestan.errors import InputError
+from aestan.wording import listed
 
 MAX_UNPACKED_BYTES = 200 << 30
 _BLOCK_BYTES = 1 << 20

@@ -12,8 +12,10 @@ from aestan.data.cohort.attrition import Sieve
 from aestan.data.reports import links
 from aestan.data.reports.history import History, spans_table
 from aestan.data.reports.reports import Reports
-from aestan.data.tables.text import counted, fold, recode
+from aestan.data.tables.text import recode, spelling_keys
 from aestan.errors import InputError
+from aestan.progress import progress
+from aestan.wording import counted
 
 COMPLETE = ("product", "event")
 
@@ -44,6 +46,7 @@ class Past:
     latest: Any
 
 
+@progress("Linking the reports")
 def assemble(
     draft: Draft, sieve: Sieve, notes: list[str], needs: Sequence[str] = COMPLETE, past: Past | None = None
 ) -> Reports:
@@ -99,10 +102,10 @@ def _origins(table: pd.DataFrame) -> list[str]:
 
 def _near_twins(products: pd.Index) -> list[str]:
     """Point out names, as reporters typed them, that a name map may need to join."""
-    twins = products[fold(products).duplicated()]
+    twins = products[spelling_keys(products).duplicated()]
     if twins.empty:
         return []
     return [
         f"Kept {counted(len(twins), 'product')} apart from another whose name differs only in the "
-        f"spaces inside it, such as {twins[0]!r}. A name map can join them."
+        f"spaces inside it or a last full stop, such as {twins[0]!r}. A name map can join them."
     ]

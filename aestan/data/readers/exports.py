@@ -1,5 +1,6 @@
 """The tables that the agencies' web pages give, each declared by its columns, lists, units and codes."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +16,8 @@ from aestan.data.tables.text import distinct, header_key, look_up, recode
 from aestan.data.tables.values import is_missing
 from aestan.wording import counted
 
+VERSION_DATE = "version_date"
+"""The day on which a report took its present form, where that is not the day when it first came."""
 Cells = dict[str, Any]
 """Columns under aestan's own names."""
 
@@ -85,7 +88,7 @@ class Export:
 
 def _key(header: str) -> str:
     """Return a header's key, without the key to its cells in brackets, or a path such as ``patient.``."""
-    return header_key(header.partition(" (")[0].rpartition(".")[2])
+    return header_key(unicodedata.normalize("NFKC", header).partition(" (")[0].rpartition(".")[2])
 
 
 def _headers(table: Table, names: Iterable[str]) -> list[str]:
@@ -104,7 +107,8 @@ def _filled(table: Table, column: str) -> "pd.Series[str]":
 def _items(table: Table, column: str, separator: str, pattern: str) -> tuple[Any, Any, pd.DataFrame]:
     """Return each item's row and text, and the parts of each distinct text."""
     rows, items = split_cells(table, column, separator)
-    parts = items.categories.to_series().str.extract(f"^(?:{pattern})$")
+    plain = items.categories.str.replace("\xa0", " ").str.replace(" [\u2013\u2014] ", " - ", regex=True)
+    parts = plain.to_series().str.extract(f"^(?:{pattern})$")
     odd = parts.isna().all(axis=1).to_numpy() & ~is_missing(items.categories)
     table.refuse(column, _any_by_row(table, rows, odd[items.codes]), "is not in this export's form")
     return rows, items, parts
@@ -139,6 +143,9 @@ _DASHBOARD_OUTCOMES |= {"Other Outcomes": "N", "Non-Serious": "N"}
 
 def _finish_dashboard(table: Table, value_map: ValueMap, notes: list[str]) -> Table:
     cells = _abroad(table) | {"product": _filled(table, "product"), "event": _filled(table, "event")}
+    cells |= {
+        name: table.dates(name, american=True) for name in ("date", VERSION_DATE) if name in table.frame
+    }
     if _key(table.headers.get("age", "")) == _key("Patient Age"):
         age = _filled(table, "age").str.extract(r"^(\S+)\s*(.+)?$")
         cells |= {"age": age[0], "age_unit": age[1]}
@@ -207,6 +214,7 @@ EXPORTS = (
             "age": ("Patient Age",),
             "sex": ("Sex",),
             "date": ("Initial FDA Received Date",),
+            VERSION_DATE: ("Latest FDA Received Date",),
             "serious": ("Serious",),
             "outcomes": ("Outcomes",),
             "country": ("Country where Event occurred",),
@@ -243,6 +251,7 @@ EXPORTS = (
             "age_unit": ("patientonsetageunit",),
             "sex": ("patientsex",),
             "date": ("receivedate",),
+            VERSION_DATE: ("receiptdate",),
             "serious": ("serious",),
             "died": ("seriousnessdeath",),
             "country": ("occurcountry", "primarysourcecountry"),

@@ -2,16 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aestan.arrays import Bools, Ints
 from aestan.data.inputs import record_read
 from aestan.data.readers import raw, raw_columns
 from aestan.data.readers.ages import plausible_ages, years_per
@@ -19,15 +17,16 @@ from aestan.data.readers.archives import Member, Paths, find_members, name_parts
 from aestan.data.readers.assembly import COMPLETE, Draft, assemble
 from aestan.data.readers.countries import country_codes, outside_us
 from aestan.data.readers.duplicates import possible_copies, same_patients
-from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice, DrugTally
+from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice
+from aestan.data.readers.faers_links import Linker
 from aestan.data.readers.faers_versions import LEGACY, first_copies, latest_versions, with_past
 from aestan.data.readers.names import NameMap
-from aestan.data.readers.parallel import Advance, read_all, reading_progress
+from aestan.data.readers.parallel import read_all, reading_progress
 from aestan.data.reports.links import Pairs
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
-from aestan.data.tables.text import counted, listed, look_up, recode
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 FILE_NAME = re.compile(
     r"(?:(?P<table>DEMO|DRUG|REAC|OUTC|INDI|RPSR|THER|STAT|SIZE)(?P<period>\d\dQ[1-4])"
@@ -123,7 +122,7 @@ def read_faers(
     sieve, spans = latest_versions(versions, _deleted_cases(members, notes))
     used = sieve.kept.copy()
     used[spans.index] = True
-    linker = _Linker(quarters, starts, versions["id"].to_numpy(), sieve.kept, used, notes)
+    linker = Linker(SCHEMAS, quarters, starts, versions["id"].to_numpy(), sieve.kept, used, notes)
     with reading_progress(linker.members("DRUG", "REAC", "OUTC")) as advance:
         events, outcomes = linker.labels("REAC", advance), linker.labels("OUTC", advance)
         possible = possible_copies(versions, sieve.kept & (not keep_duplicates), events)
@@ -204,79 +203,6 @@ def _deleted_cases(members: list[Member], notes: list[str]) -> Any:
                 f"{member.name}: skipped {counted(len(bad), 'line')} with no case id (line {listed(bad)})."
             )
     return np.unique(np.array(cases, dtype=np.int64))
-
-
-@dataclass(frozen=True)
-class _Linker:
-    """Reads DRUG, REAC and OUTC as pairs of a version's row and a label.
-
-    Only the versions ``used`` are read, and the notes count only the latest, which are ``kept``.
-    """
-
-    quarters: list[dict[str, Member]]
-    starts: Ints
-    ids: Ints
-    kept: Bools
-    used: Bools
-    notes: list[str]
-
-    def members(self, *tables: str) -> dict[Member, slice]:
-        """Return the files of some tables, each with its quarter's rows."""
-        return {
-            files[table]: slice(self.starts[at], self.starts[at + 1])
-            for at, files in enumerate(self.quarters)
-            for table in tables
-            if table in files
-        }
-
-    def labels(self, table: str, advance: Advance) -> Pairs:
-        """Read the reactions or the outcomes."""
-        spans = self.members(table)
-
-        def read(member: Member) -> tuple[pd.DataFrame, list[str]]:
-            frame, notes = self._rows(member, table, spans[member])
-            return self._named(member, frame, notes), notes
-
-        files = read_all(list(spans), read, advance)
-        self.notes.extend(note for _, notes in files for note in notes)
-        return _pairs([frame for frame, _ in files])
-
-    def drugs(self, choice: DrugChoice, in_full: Bools, advance: Advance) -> tuple[Pairs, Pairs]:
-        """Read the drugs in the chosen roles; and those in any role, of the versions marked ``in_full``."""
-        spans = self.members("DRUG")
-
-        def read(member: Member) -> tuple[pd.DataFrame, pd.DataFrame, DrugTally, list[str]]:
-            frame, notes = self._rows(member, "DRUG", spans[member])
-            if "role_cod" not in frame:
-                notes.append(f"{member.name} has no column ROLE_COD, so all its drugs are kept.")
-            rows = frame["row"].to_numpy()
-            chosen, every, tally = choice.choose(frame, self.kept[rows], in_full[rows])
-            return self._named(member, chosen, notes), every, tally, notes
-
-        chosen, every, tallies, notes = zip(*read_all(list(spans), read, advance), strict=True)
-        self.notes.extend([*chain(*notes), *choice.notes(list(tallies))])
-        return _pairs(chosen), _pairs(every)
-
-    def _rows(self, member: Member, table: str, span: slice) -> tuple[pd.DataFrame, list[str]]:
-        frame, notes = raw.read_raw(member, SCHEMAS[table])
-        # An id is looked up in its own quarter only: it may recur, with other rows, in another.
-        ids, order = frame.pop("id").to_numpy(), np.lexsort((~self.kept[span], self.ids[span]))
-        rows = recode(raw_columns.positions_in(self.ids[span][order], ids), order + span.start)
-        notes += raw_columns.orphan_note(member.name, ids[rows < 0], "DEMO")
-        return frame.assign(row=rows)[look_up(self.used, rows, False)], notes
-
-    def _named(self, member: Member, frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-        blank = frame["label"].isna().to_numpy()
-        if number := int(self.kept[frame["row"][blank]].sum()):
-            notes.append(f"{member.name}: skipped {counted(number, 'row')} with a blank name or code.")
-        return frame[~blank] if blank.any() else frame
-
-
-def _pairs(frames: Sequence[pd.DataFrame]) -> Pairs:
-    if not frames:
-        return np.zeros(0, np.int32), pd.Categorical([], pd.Index([], dtype="str"))
-    joined = stack(frame[["row", "label"]] for frame in frames)
-    return joined["row"].to_numpy(), joined["label"].array
 
 
 def _report_table(versions: pd.DataFrame, kept: Any, outcomes: Pairs, notes: list[str]) -> pd.DataFrame:

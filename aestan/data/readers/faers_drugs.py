@@ -1,7 +1,7 @@
 """Which drugs of a FAERS report count, and under what name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +11,14 @@ from aestan.arrays import Bools
 from aestan.data.cohort.strata import as_names
 from aestan.data.readers import raw_columns
 from aestan.data.readers.names import NameMap, map_note, read_name_map
-from aestan.data.tables.text import counted, fold, listed, look_up, recode, used_only
+from aestan.data.tables.text import fold, look_up, recode, used_only
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 ROLES = ("PS", "SS", "C", "I")
 SUSPECTS = ("PS", "SS")
 _NOT_ADMINISTERED = "DN"
+_SETTLED_SHARE = 0.9  # a brand that is sold with several ingredients keeps its own name
 DRUG_COLUMNS = ("role_cod", "drugname", "prod_ai")
 
 
@@ -27,17 +29,21 @@ class DrugTally:
     in_other_roles: int
     not_administered: int
     without_ingredient: int
-    lists_ingredients: bool
+    by_later_quarters: int
     mapped_names: pd.Index
 
 
 @dataclass(frozen=True)
 class DrugChoice:
-    """The roles to keep (None for all), whether to use ingredients, and new names by folded old name."""
+    """The roles to keep (None for all), and whether to use ingredients.
+
+    ``names`` has the user's new names, and ``known`` the FDA's ingredients, by folded name.
+    """
 
     roles: tuple[str, ...] | None
     ingredients: bool
     names: "pd.Series[str] | None"
+    known: "pd.Series[str] | None" = None
 
     @classmethod
     def of(cls, roles: str | Iterable[str] | None, ingredients: bool, name_map: NameMap | None) -> Self:
@@ -48,6 +54,12 @@ class DrugChoice:
                 raise InputError(f"A drug role must be one of {listed(ROLES)} or all, got {role!r}.")
         names = None if name_map is None else read_name_map(name_map)
         return cls(None if "ALL" in asked else asked, ingredients, names)
+
+    def knowing(self, uses: "list[pd.Series[int]]") -> Self:
+        """Return the choice for the quarters before 2014Q3, given the `ingredient_uses` of later ones."""
+        rows = pd.concat(uses).groupby(level=[0, 1]).sum()
+        settled = rows[rows > _SETTLED_SHARE * rows.groupby(level=0).transform("sum")].index
+        return replace(self, known=pd.Series(settled.get_level_values(1), settled.get_level_values(0)))
 
     def choose(
         self, drugs: pd.DataFrame, counting: Bools, in_full: Bools
@@ -62,6 +74,11 @@ class DrugChoice:
             not_given = raw_columns.is_any(drugs["role_cod"], _NOT_ADMINISTERED)
             in_role = ~not_given if self.roles is None else raw_columns.is_any(drugs["role_cod"], *self.roles)
         rows = raw_columns.with_labels(drugs, DRUG_COLUMNS)
+        learned = self.known is not None
+        if self.known is not None:
+            reported = pd.Categorical(rows["drugname"])
+            codes, found = pd.factorize(self.known.reindex(fold(reported.categories)))
+            rows = rows.assign(prod_ai=pd.Categorical.from_codes(recode(reported.codes, codes), found))
         label, mapped = self._labels(rows["drugname"].array, rows["prod_ai"].array)
         unnamed = rows["prod_ai"].isna().to_numpy() & in_role
         other, withheld, by_name = (
@@ -73,7 +90,13 @@ class DrugChoice:
             )
             for marked in (in_role, in_full)
         )
-        return chosen, every, DrugTally(other, withheld, by_name, "prod_ai" in drugs, mapped)
+        return (
+            chosen,
+            every,
+            DrugTally(
+                other, withheld, by_name, learned * (int((in_role & counting).sum()) - by_name), mapped
+            ),
+        )
 
     def _labels(self, reported: Any, ingredient: Any) -> tuple[Any, pd.Index]:
         """Return each row's product, and the names that the map changed."""
@@ -104,9 +127,16 @@ class DrugChoice:
         if self.names is not None:
             seen = [tally.mapped_names for tally in tallies]
             notes.append(map_note(self.names, seen[0].append(seen[1:])))
-        elif self.ingredients and len({tally.lists_ingredients for tally in tallies}) > 1:
+        if rows := sum(tally.by_later_quarters for tally in tallies):
             notes.append(
-                "Quarters before 2014Q3 name no ingredients, so a brand there and its ingredient in later "
-                "quarters count as two products. A name map can join them."
+                f"Gave {counted(rows, 'drug row')} from before 2014Q3 the ingredient that "
+                "later quarters give the same name."
             )
         return notes
+
+
+def ingredient_uses(drugs: pd.DataFrame) -> "pd.Series[int]":
+    """Count the rows of a DRUG file by folded reported name and ingredient."""
+    rows = raw_columns.with_labels(drugs, DRUG_COLUMNS).groupby(["drugname", "prod_ai"], observed=True).size()
+    names, ingredients = (rows.index.get_level_values(level).astype("str") for level in (0, 1))
+    return rows.set_axis(pd.MultiIndex.from_arrays([fold(names), ingredients]))

@@ -15,7 +15,7 @@ from aestan.errors import InputError
 
 # A comma is also found inside names, as in "Rash, measles-like", so it takes more to prove a list.
 _MARKS = (";", "|", "\n", ",")
-_PLAIN_SHARE = 0.1
+_PLAIN_SHARE = 0.1  # real names that look like lists are in far fewer reports than this
 
 
 def split_cells(table: Table, column: str, separator: str) -> tuple[Ints, Any]:

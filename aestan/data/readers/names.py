@@ -9,7 +9,8 @@ import pandas as pd
 from aestan.data.reports.report_set import renamed
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, read_table
-from aestan.data.tables.text import counted, fold
+from aestan.data.tables.text import fold
+from aestan.wording import counted
 
 NameMap: TypeAlias = Source | Mapping[str, str]
 _ALIASES = {"name": ("from", "drugname", "verbatim"), "product": ("to", "ingredient", "prod_ai")}

@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from aestan.arrays import Ints
 from aestan.data.readers.archives import Member
 from aestan.data.tables.delimited import Layout, Rows, parse, parse_some
-from aestan.data.tables.text import clean, counted, listed, look_up, text_index
+from aestan.data.tables.text import clean, look_up, text_index
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 _LONGEST_LINE = 1 << 18  # VAERS cuts a narrative at 32,000 characters
 _NAMED_LINES = 1000

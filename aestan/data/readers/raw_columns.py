@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from aestan.data.tables.text import counted, look_up, text_index
+from aestan.data.tables.text import look_up, text_index
 from aestan.data.tables.values import NO_DATE, SEXES, dates_as
+from aestan.wording import counted
 
-_DENSE_IDS = 1 << 25
+_DENSE_IDS = 1 << 25  # a look-up table for them takes at most 128 MB
 
 
 def with_labels(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from pandas.api.types import union_categoricals
 
 from aestan.arrays import Ints
@@ -15,17 +16,23 @@ from aestan.data.cohort.strata import first_rows
 from aestan.data.export import holds_history, read_snapshot
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
+from aestan.data.readers.exports import VERSION_DATE
 from aestan.data.readers.follow_ups import Stages
 from aestan.data.readers.lists import refuse_lists
 from aestan.data.readers.tidy_rows import ALIASES, TypedRows, read_rows
 from aestan.data.reports import links
 from aestan.data.reports.details import DETAILS
+from aestan.data.reports.history import spans_table
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table
-from aestan.data.tables.text import counted, distinct, header_key, listed, merge_spellings
+from aestan.data.tables.text import arrow_text, distinct, header_key, merge_spellings
 from aestan.errors import InputError, suggest
+from aestan.progress import progress
+from aestan.wording import counted, listed
 
 _MOST_CONFLICTS = 0.1  # a column that varies within a larger share of reports describes rows, not reports
+_NUMBERED_FROM_ONE = 10  # real ids never include all of 1 to 10
+_FEWEST_ALIKE = 0.9  # two extracts of the same reports nearly always share an event
 _HISTORY_UNREAD = (
     "A Parquet file's earlier versions of cases are read only when it is given alone and as saved, so "
     "--end and monitor date each follow-up by the first report. Convert all the downloads into one file."
@@ -83,7 +90,8 @@ def read_reports(
     if len(sources) == 1 and as_saved and (stored := read_snapshot(sources[0])) is not None:
         return stored
     codes = ValueMap.read(value_map)
-    reports = _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
+    with progress("Reading"):
+        reports = _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
     return (
         replace(reports, notes=(*reports.notes, _HISTORY_UNREAD))
         if any(map(holds_history, sources))
@@ -99,9 +107,11 @@ def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
     notes = [note for part in parts for note in part.notes]
     row_report, table = _report_table(frame, notes)
     starts = np.cumsum([0, *(len(part.frame) for part in parts)])
-    notes += _shared_ids_note(np.split(row_report, starts[1:-1]), len(table))
     product_rows, products = _pairs([[part.products] for part in parts], starts)
     event_rows, events = _pairs([part.events for part in parts], starts)
+    if len(parts) > 1:
+        _refuse_own_numbering(parts, starts, (row_report[event_rows], events), event_rows)
+        notes += _shared_ids_note(np.split(row_report, starts[1:-1]), len(table))
     details = frame[[name for name in DETAILS if name in frame]].take(product_rows)
     draft = Draft(table, (row_report[product_rows], products), (row_report[event_rows], events), details)
     needs = () if keep_incomplete else ("product",) if any(part.wide for part in parts) else COMPLETE
@@ -117,6 +127,12 @@ def _past(
     frame: pd.DataFrame, row_report: Ints, draft: Draft, product_rows: Ints, event_rows: Ints
 ) -> Past | None:
     """Take a report's later rows as follow-ups, which count from their own dates."""
+    if VERSION_DATE in draft.table:  # only the present form is in the table, so none is known before its day
+        latest = np.fmax(draft.table["date"].to_numpy(), draft.table[VERSION_DATE].to_numpy())
+        none = np.zeros(0, np.int32)
+        details = None if draft.details is None else draft.details[:0]
+        earlier = Draft(draft.table[:0], (none, draft.products[1][:0]), (none, draft.events[1][:0]), details)
+        return Past(earlier, spans_table(none, latest[:0]), latest)
     stages = Stages.of(row_report, frame["date"].to_numpy())
     if stages is None:
         return None
@@ -141,10 +157,26 @@ def _pairs(by_table: list[list[links.Pairs]], starts: Ints) -> links.Pairs:
     return np.concatenate([rows for rows, _ in pairs]), union_categoricals([names for _, names in pairs])
 
 
+def _refuse_own_numbering(
+    parts: list[TypedRows], starts: Ints, events: links.Pairs, event_rows: Ints
+) -> None:
+    """Refuse two tables that each number their reports 1, 2, 3, and mostly give those numbers other events."""
+    firsts = {str(number) for number in range(1, _NUMBERED_FROM_ONE + 1)}
+    numbered = [at for at, part in enumerate(parts) if firsts <= set(distinct(part.frame["report_id"])[1])]
+    if len(numbered) < 2:
+        return
+    pairs = pd.DataFrame({"report": events[0], "event": events[1]})
+    one, other = (pairs[(event_rows >= starts[at]) & (event_rows < starts[at + 1])] for at in numbered[:2])
+    shared, alike = np.intersect1d(one["report"], other["report"]), one.merge(other)["report"].nunique()
+    if alike < _FEWEST_ALIKE * len(shared):
+        raise InputError(
+            f"Tables {numbered[0] + 1} and {numbered[1] + 1} each number their reports from 1, so unrelated "
+            "reports would be merged. Give each table its own ids; or join them, if one id is one report."
+        )
+
+
 def _shared_ids_note(by_table: list[Ints], size: int) -> list[str]:
-    """Count the reports that span tables, which shows when each table was numbered from 1."""
-    if len(by_table) == 1:
-        return []
+    """Count the reports that span tables."""
     shared = np.count_nonzero(sum(np.bincount(rows, minlength=size) > 0 for rows in by_table) > 1)
     note = f"Took the rows of {counted(int(shared), 'id')} found in several tables as one report each."
     return [note] if shared else []
@@ -186,7 +218,10 @@ def _report_table(frame: pd.DataFrame, notes: list[str]) -> tuple[Any, pd.DataFr
 
 def _report_ids(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
     codes, ids = distinct(column)
-    if isinstance(column.dtype, pd.CategoricalDtype) or not ids.str.isdigit().all():
+    if (
+        isinstance(column.dtype, pd.CategoricalDtype)
+        or not pc.all(pc.ascii_is_decimal(arrow_text(ids))).as_py()
+    ):
         if (rounded := ids.str.fullmatch(r"\d(?:[.,]\d+)?[eE]\+\d+")).any():
             raise InputError(
                 f"The report id {ids[rounded][0]!r} was rounded by a spreadsheet, which merges "
@@ -224,7 +259,7 @@ def _per_report(column: "pd.Series[Any]", row_report: Any, first: Any) -> tuple[
     conflict = np.zeros(len(first), dtype=bool)
     if column.name in ("date", "vaccination_date", "onset_days"):
         high = np.where(high < 0, -1, low)
-    elif column.name not in ("serious", "died"):
+    elif column.name not in ("serious", "died", VERSION_DATE):
         conflict = low < high
     values = levels.array.take(np.where(conflict, -1, high), allow_fill=True)
     return values, int(conflict.sum())

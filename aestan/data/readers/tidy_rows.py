@@ -17,9 +17,10 @@ from aestan.data.reports import links
 from aestan.data.reports.details import DETAILS
 from aestan.data.table import Source, Table, read_table
 from aestan.data.tables import values
-from aestan.data.tables.text import counted, distinct, fold, header_key, listed, look_up, tallied
+from aestan.data.tables.text import distinct, fold, header_key, look_up, tallied
 from aestan.data.terms import EVENT_ALIASES
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 ALIASES: dict[str, tuple[str, ...]] = {
     "report_id": ("vaers_id", "case_id", "primaryid", "report_number", "safetyreportid"),
@@ -28,6 +29,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
     "age": ("age_yrs", "age_years"),
     "sex": ("gender",),
     "date": ("recvdate", "report_date", "date_received"),
+    exports.VERSION_DATE: (),
     "onset_days": ("numdays", "days_to_onset"),
     "serious": (),
     "died": ("death", "fatal"),
@@ -39,7 +41,7 @@ ALIASES: dict[str, tuple[str, ...]] = {
 _WIDE_COLUMN = re.compile(r"(ae|event|symptom|reaction|pt)\d+")
 _NO_PRODUCT = "unspecified"
 _NO_ID = (
-    "NaN",
+    *("NaN", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"),
     *(spell(word) for word in values.PLACEHOLDERS for spell in (str.lower, str.title, str.upper)),
 )
 _AGE_UNITS = ("age_unit", "age_units", "age_cod")
@@ -139,7 +141,7 @@ def _typed(table: Table, name: str) -> Any:
         return _names(table, name)
     if name in ("age", "onset_days"):
         return table.numbers(name).array
-    if name in ("date", "vaccination_date"):
+    if name in ("date", "vaccination_date", exports.VERSION_DATE):
         return table.dates(name).array
     if name == "foreign" and values.looks_like_flag(distinct(table.column(name))[1]).all():
         return table.flags(name).array

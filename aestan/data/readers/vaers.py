@@ -17,8 +17,8 @@ from aestan.data.readers.parallel import read_all
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
-from aestan.data.tables.text import counted, listed
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 FILE_NAME = re.compile(r"(?P<period>.*?)[-_ ]?VAERS(?P<table>DATA|VAX|SYMPTOMS).*\.csv", re.IGNORECASE)
 # An emergency-room or office visit alone is not serious (Data Use Guide, section 5.1).
@@ -61,7 +61,7 @@ SCHEMAS = {
     ),
 }
 _PARSED = {"recvdate": "date", "vax_date": "vaccination_date", "age_yrs": "age", "numdays": "onset_days"}
-_MOST_BAD_DATES = 0.05
+_MOST_BAD_DATES = 0.05  # the downloads have none; more than a few mean that the file was saved again
 DATE = "%m/%d/%Y"
 
 

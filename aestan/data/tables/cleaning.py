@@ -12,20 +12,11 @@ from pandas.api import types
 from aestan.arrays import Bools, Ints
 from aestan.data.tables import values
 from aestan.data.tables.formats import Grid
-from aestan.data.tables.text import (
-    arrow_text,
-    clean,
-    counted,
-    distinct,
-    fold,
-    listed,
-    look_up,
-    recode,
-    text_index,
-)
+from aestan.data.tables.text import arrow_text, clean, distinct, fold, look_up, recode, text_index
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
-_FEWEST_SUMMED = 4
+_FEWEST_SUMMED = 4  # below fewer rows, an observation too often equals their sum by chance
 
 
 def _clean_column(cells: "pd.Series[Any]") -> Any:

@@ -22,8 +22,9 @@ from isal import igzip, isal_zlib
 from aestan.data.inputs import record_read
 from aestan.data.tables.decoding import decode
 from aestan.data.tables.delimited import Layout, Rows, parse
-from aestan.data.tables.text import counted, listed
+from aestan.data.tables.text import header_key
 from aestan.errors import InputError
+from aestan.wording import counted, listed
 
 MAX_TEXT_BYTES = 8 << 30
 MAX_WORKBOOK_BYTES = 2 << 30
@@ -138,7 +139,7 @@ def _text_grid(path: Path, score: Score) -> Grid:
     if f'{separator} "' in "".join(head) and f"{separator} " in head[at]:
         data = data[:offset] + _requote(data[offset:].decode(), separator)
     notes = decoding + _title_note(rows[:at], "line")
-    if header[:1] == ["Notes"] and (rule := _FOOTER.search(data, offset)):
+    if header_key(header[0]) == "notes" and (rule := _FOOTER.search(data, offset)):
         data, footer = data[: rule.start()], data[rule.start() :].splitlines()
         notes.append(f"skipped {counted(len(footer), 'line')} of notes below the table")
     # Rows may end in a separator that the header lacks.

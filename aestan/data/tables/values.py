@@ -142,12 +142,15 @@ def _refuse_ambiguous(text: pd.Index, known: Bools, comma_locale: bool) -> None:
         )
 
 
-def parse_dates(values: pd.Index) -> NDArray[np.datetime64]:
-    """Read calendar dates, taking the order of day and month from the column as a whole."""
+def parse_dates(values: pd.Index, american: bool = False) -> NDArray[np.datetime64]:
+    """Read calendar dates, taking the order of day and month from the column as a whole.
+
+    Where the column does not show it, ``american`` says that the month comes first.
+    """
     known = ~is_missing(values)
     text = fold(values).str.replace(_TIME, "", regex=True).str.replace("[ ,./]+", "-", regex=True)
-    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
-    dates = _day_month_dates(text)
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)(?:-0)?$", r"\1-\2-\3", regex=True)
+    dates = _day_month_dates(text, american)
     for form in _DATE_FORMATS:
         dates = np.where(np.isnat(dates), dates_as(text, form), dates)
     if (bad := known & np.isnat(dates)).any():
@@ -160,7 +163,7 @@ def dates_as(text: pd.Index, form: str) -> NDArray[np.datetime64]:
     return pd.to_datetime(text, format=form, errors="coerce").to_numpy().astype("datetime64[s]")
 
 
-def _day_month_dates(text: pd.Index) -> NDArray[np.datetime64]:
+def _day_month_dates(text: pd.Index, american: bool) -> NDArray[np.datetime64]:
     day_first, month_first = dates_as(text, "%d-%m-%Y"), dates_as(text, "%m-%d-%Y")
     only_day = ~np.isnat(day_first) & np.isnat(month_first)
     only_month = np.isnat(day_first) & ~np.isnat(month_first)
@@ -168,7 +171,10 @@ def _day_month_dates(text: pd.Index) -> NDArray[np.datetime64]:
         raise UnreadableError(only_day, "has the day first where other rows have the month first")
     if only_day.any():
         return day_first
-    if not only_month.any() and (bad := ~np.isnat(day_first) & (day_first != month_first)).any():
+    if (
+        not (american or only_month.any())
+        and (bad := ~np.isnat(day_first) & (day_first != month_first)).any()
+    ):
         raise UnreadableError(bad, "is ambiguous: day or month may come first. Write dates as YYYY-MM-DD")
     return month_first
 
