@@ -16,7 +16,7 @@ def describe_scope(settings: Mapping[str, Any]) -> str:
         sentences.append("The reports are undated.")
     if filters:
         sentences.append(f"Only {joined(filters)}.")
-    return " ".join(sentences + _adjustment(settings))
+    return " ".join(sentences + (_adjustment(settings) if "adjust" in settings else []))
 
 
 def _filters(settings: Mapping[str, Any]) -> list[str]:
