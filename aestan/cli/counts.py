@@ -28,6 +28,7 @@ _Files = Annotated[
 @with_options
 def counts(
     reading: sources.Reading,
+    filtering: sources.Filtering,
     files: _Files,
     mu: Annotated[str, option('The counts and the formula for mu: "aec ~ age + sex".', "FORMULA")],
     sigma: Annotated[str, option("The formula for sigma.", "FORMULA")] = "auto",
@@ -55,6 +56,8 @@ def counts(
     criterion: Annotated[
         str | None, option("By default bic for --select and aic for --rank-families.", "aic|bic")
     ] = None,
+    start: sources.Start = None,
+    end: sources.End = None,
     draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
@@ -67,7 +70,7 @@ def counts(
     if draws is not None and not model.sampler_for(method):
         raise InputError("--draws needs --method nuts.")
     fit = model.analyse(
-        _read(files, reading),
+        _read(files, reading, filtering.arguments | {"start": start, "end": end}),
         select=select,
         keep=keep or (),
         rank_families=rank_families,
@@ -79,13 +82,14 @@ def counts(
     write_results(fit, out, "counts", reading.inputs(files), {"reading": reading.given})
 
 
-def _read(files: list[Path], reading: sources.Reading) -> "CountData":
+def _read(files: list[Path], reading: sources.Reading, limits: dict[str, Any]) -> "CountData":
     """Return one table as it is, for the model to read; anything else must be reports."""
     from aestan.data.sources import file_kind
 
-    if len(files) == 1 and not reading.given and file_kind(files) == "tables":
+    limits = {name: limit for name, limit in limits.items() if limit not in (None, [])}
+    if len(files) == 1 and not (reading.given or limits) and file_kind(files) == "tables":
         return files[0]
-    return reading.load(files, show_notes=False)
+    return reading.load(files, show_notes=False).filter(**limits)
 
 
 def _print(fit: "CountFit") -> None:

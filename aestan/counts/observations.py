@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from aestan.arrays import Bools, Floats, Ints
+from aestan.arrays import Floats, Ints
 from aestan.core.codec import fields_from_plain
 from aestan.counts.families import LARGEST_COUNT
 from aestan.counts.formula.values import level_text
+from aestan.data.cohort.scope import describe_scope
 from aestan.data.readers.tidy import read_reports
 from aestan.data.readers.tidy_rows import ALIASES
 from aestan.data.reports.reports import Reports
@@ -49,8 +50,8 @@ class Observations:
         The columns that those came from.
     rows_read, rows_missing : int
         Rows in the input, and those set aside for a missing value.
-    period : tuple of str
-        The first and last date of the rows, if they are dated reports.
+    scope : str
+        For reports, their period and any filters, in words.
     """
 
     frame: pd.DataFrame = field(repr=False)
@@ -62,7 +63,7 @@ class Observations:
     rows_read: int
     rows_missing: int
     notes: tuple[str, ...]
-    period: tuple[str, ...] = ()
+    scope: str = ""
 
     @property
     def n(self) -> int:
@@ -83,7 +84,7 @@ class Observations:
         """Return JSON-able settings and tables, for a saved fit."""
         settings = {
             name: getattr(self, name)
-            for name in ("response", "weights", "rows_read", "rows_missing", "notes", "period")
+            for name in ("response", "weights", "rows_read", "rows_missing", "notes", "scope")
         }
         can_be_saved = self.frame.index.inferred_type in ("integer", "floating", "string", "datetime64")
         row = self.frame.index if can_be_saved else self.positions
@@ -171,16 +172,14 @@ def observe(data: CountData, response: str, columns: Sequence[str], weights: str
     if weight[kept].sum() > _LARGEST_TOTAL_WEIGHT:
         raise InputError(f"The weights in {weights!r} sum to more than {_LARGEST_TOTAL_WEIGHT:,}, the limit.")
     complete = frame[kept], positions[kept], y[kept].astype(np.int64), weight[kept]
-    return Observations(
-        *complete, response, weights, len(y), int(missing.sum()), tuple(notes), _period(table, kept)
-    )
+    scope = _scope(table.frame[kept], data) if table.unit == "report" else ""
+    return Observations(*complete, response, weights, len(y), int(missing.sum()), tuple(notes), scope)
 
 
-def _period(table: Table, kept: Bools) -> tuple[str, ...]:
-    if table.unit != "report" or "date" not in table.frame:
-        return ()
-    dates = table.frame["date"][kept].dropna()
-    return (f"{dates.min():%Y-%m-%d}", f"{dates.max():%Y-%m-%d}") if len(dates) else ()
+def _scope(reports: pd.DataFrame, source: CountData) -> str:
+    dates = reports["date"].dropna() if "date" in reports else pd.Series()
+    period = [f"{day:%Y-%m-%d}" for day in (dates.min(), dates.max())] if len(dates) else None
+    return describe_scope({**(source.settings if isinstance(source, Reports) else {}), "period": period})
 
 
 def _places(data: CountData, table: Table) -> tuple[pd.Index, pd.Index]:

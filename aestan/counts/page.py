@@ -117,13 +117,12 @@ def _spreads(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 
 
 def _coverage(rows: Observations, unit: str) -> str:
-    dated = f", dated {' to '.join(rows.period)}" if rows.period else ""
     weighted = f", weighted by {rows.weights}" if rows.weights else ""
-    spans = "; ".join(f"{name} {_span(values)}" for name, values in rows.frame.items())
-    return (
-        f"{counted(rows.n, unit)}{dated}, from {len(rows.y):,} of the {counted(rows.rows_read, 'row')} read{weighted}."
-        + (f" They cover {spans}." if spans else "")
+    read = (
+        f"The {counted(rows.n, unit)} come from {len(rows.y):,} of the {counted(rows.rows_read, 'row')} read"
     )
+    spans = "; ".join(f"{name} {_span(values)}" for name, values in rows.frame.items())
+    return " ".join(filter(None, [rows.scope, f"{read}{weighted}.", spans and f"They cover {spans}."]))
 
 
 def _span(values: "pd.Series[Any]") -> str:

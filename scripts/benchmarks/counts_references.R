@@ -21,7 +21,7 @@ fit <- function(right, family) {
   model <- gamlss(as.formula(paste("y ~", right)), family = family, data = rows,
                   control = gamlss.control(c.crit = 1e-7, n.cyc = 500, trace = FALSE))
   list(right = right, family = family, log_likelihood = -model$G.deviance / 2, df = model$df.fit,
-       mu = fitted(model)[1:40])
+       converged = model$converged, mu = fitted(model)[1:40])
 }
 smooths <- c("cs(x, df=2)", "cs(x)", "cs(x, df=6)", "pb(x, df=2)", "pb(x, df=5)")
 bases <- c("ns(x, df=4)", "ns(x, 2)", "bs(x, df=6)", "bs(x)", "bs(x, df=3, degree=1)", "poly(x, 2, raw=TRUE)")

@@ -157,11 +157,13 @@ def test_the_criterion_changes_what_is_chosen(cli, tmp_path):
     assert "log(mu) ~ g" in cli(*options, "--criterion", "AIC").out
 
 
-def test_reader_options_change_what_is_counted(cli, tmp_path):
-    tidy = pd.DataFrame({"report_id": [1, 1, 1, 2, 2], "product": "P", "what": list("abcab")})
+def test_reader_options_and_filters_change_what_is_counted(cli, tmp_path):
+    tidy = pd.DataFrame({"report_id": [1, 1, 1, 2, 2, 3, 4], "product": "P", "what": list("abcabbb")})
+    tidy = tidy.assign(age=[20] * 6 + [5], date=["2021-01-01"] * 5 + ["2022-01-01", "2021-01-01"])
     tidy.to_csv(tmp_path / "tidy.csv", index=False)
-    options = ["--mu", "aec ~ 1", "--family", "PO", "--column", "event=what", "--exclude", "a"]
+    options = ["--column", "event=what", "--exclude", "a", "--min-age", 12, "--end", "2021-12-31"]
 
-    cli("counts", tmp_path / "tidy.csv", *options, "--out", tmp_path / "out")
+    result = cli("counts", tmp_path / "tidy.csv", "--mu", "aec ~ 1", "--family", "PO", *options)
 
-    assert aestan.load(tmp_path / "out/fit.nc").observations.y.tolist() == [2, 1]
+    assert "2 observations" in result.out
+    assert "0.405" in result.out  # the log of the mean of 2 and 1

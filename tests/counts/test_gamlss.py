@@ -46,8 +46,12 @@ def test_regressions(case):
     fit = CountModel(f"y ~ {case['right']}", family=case["family"]).fit(ROWS)
 
     assert fit.diagnostics.ok
-    assert (fit.log_likelihood, fit.df) == (pytest.approx(case["log_likelihood"], abs=1e-3), case["df"])
-    assert fit.predict(ROWS.head(40), "mu")["mu"].tolist() == pytest.approx(case["mu"], rel=2e-3)
+    assert fit.df == case["df"]
+    if case["converged"]:
+        assert fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=1e-3)
+        assert fit.predict(ROWS.head(40), "mu")["mu"].tolist() == pytest.approx(case["mu"], rel=2e-3)
+    else:  # gamlss was still climbing after 500 cycles
+        assert 0 < fit.log_likelihood - case["log_likelihood"] < 0.05
 
 
 @pytest.mark.parametrize("case", STORED["smooths"], ids=lambda case: case["right"])
@@ -56,8 +60,8 @@ def test_smooths_of_given_df(case):
 
     # gamlss counts degrees of freedom from the expected information, and aestan from the observed.
     assert fit.df == pytest.approx(case["df"], abs=0.01)
-    assert fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=0.15)
-    assert fit.predict(ROWS.head(40))["expected"].tolist() == pytest.approx(case["mu"], rel=0.01)
+    assert fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=0.02)
+    assert fit.predict(ROWS.head(40))["expected"].tolist() == pytest.approx(case["mu"], rel=0.005)
 
 
 @pytest.mark.parametrize("case", STORED["bases"], ids=lambda case: case["term"])

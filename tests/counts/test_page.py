@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aestan import read_reports
 from aestan.counts import CountDistribution, CountModel, simulate_counts
 from aestan.counts.results.frequencies import goodness_of_fit
 
@@ -39,22 +40,23 @@ def test_the_page_opens_with_what_is_counted_what_changes_it_and_the_fit(fit, ro
 
 
 def test_a_poor_fit_and_a_dropped_covariate_are_named(rows, tmp_path):
-    fit = CountModel("aec ~ sex + dose", family="PO").select(rows, seed=1)
+    fit = CountModel("aec ~ sex + odd", family="PO").select(rows.assign(odd=rows.index % 2), seed=1)
 
     text = opening(fit, tmp_path)
 
     assert fit.cautions[0].startswith("The model fits poorly")
     assert "The model fits poorly" in text
-    assert "not improving the model: dose." in text
+    assert "not improving the model: odd." in text
 
 
-def test_dated_reports_give_their_period(tmp_path):
+def test_reports_give_their_period_and_filters(tmp_path):
     tidy = pd.DataFrame({"report_id": [1, 1, 2, 3], "product": "P", "event": list("abab")})
+    tidy["age"] = 20
     tidy["date"] = ["2021-03-01", "2021-03-01", "2021-01-05", "2022-02-02"]
 
-    assert "3 reports, dated 2021-01-05 to 2022-02-02" in opening(
-        CountModel("aec ~ 1", family="ZTP").fit(tidy), tmp_path
-    )
+    fit = CountModel("aec ~ 1", family="ZTP").fit(read_reports(tidy).filter(min_age=12, max_age=29))
+
+    assert "Reports of 2021-01-05 to 2022-02-02. Only ages 12 to 29." in opening(fit, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,8 @@ def test_the_verdict_weighs_both_chance_and_size(scale, excess, verdict):
 
     found = goodness_of_fit(table, 1)
 
-    assert (found.verdict, found.misplaced) == (verdict, pytest.approx(excess / 500))
+    assert found.verdict == verdict
+    assert verdict == "good" or found.misplaced == pytest.approx(excess / 500, rel=0.06)
     assert not excess or found.worst.startswith("a count of 3 or more occurs")
 
 
@@ -84,7 +87,9 @@ def test_the_rootogram_hangs_the_observed_from_the_expected(fit):
 def test_the_forest_shows_every_ratio(fit):
     ax = fit.plot_ratios()
 
-    assert ax.lines[0].get_xdata() == pytest.approx([*fit.ratios["ratio"], *fit.quartile_ratios["ratio"]])
+    assert ax.collections[1].get_offsets()[:, 0].tolist() == pytest.approx(
+        [*fit.ratios["ratio"], *fit.quartile_ratios["ratio"]]
+    )
     assert ax.get_yticklabels()[0].get_text() == "sex: M against F"
 
 

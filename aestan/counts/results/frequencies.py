@@ -20,7 +20,7 @@ _MOST_OBSERVATIONS, _MOST_PROBABILITIES, _LEAST_SAMPLE = 200_000, 30_000_000, 10
 # Cochran's rule for a chi-square test's expected frequencies.
 _LEAST_EXPECTED = 5
 _LEVEL = 0.01
-# Any model is rejected in a large table. Agresti's rule of thumb has a dissimilarity index this small as a close fit.
+# Any model is rejected in a large table, so one that misplaces no more than this share still counts as close.
 _CLOSE = 0.03
 
 
@@ -31,7 +31,8 @@ class GoodnessOfFit:
     Attributes
     ----------
     misplaced : float
-        The dissimilarity index: the share of observations that would have to change their count for the two to agree.
+        The share of observations that would have to change their count for the two to agree (the dissimilarity
+        index), with the part that chance gives taken out in quadrature.
     p_value : float
         Of Pearson's chi-square; missing if there are too few observations or distinct counts.
     worst : str
@@ -49,7 +50,7 @@ class GoodnessOfFit:
         return "good" if self.p_value >= _LEVEL else "close" if self.misplaced <= _CLOSE else "poor"
 
     def __str__(self) -> str:
-        detail = f"it misplaces {self.misplaced:.1%} of the observations, and {self.worst}."
+        detail = f"beyond chance it misplaces {self.misplaced:.1%} of the observations, and {self.worst}."
         return {
             "unknown": "There are too few observations, or too few distinct counts, to tell whether the model fits.",
             "good": "The model fits: each count occurs as often as it expects, within chance.",
@@ -84,8 +85,9 @@ def goodness_of_fit(table: pd.DataFrame, parameters: int) -> GoodnessOfFit:
     terms = (excess**2 / pooled["expected"]).to_numpy()
     low, high, observed, expected = pooled.iloc[terms.argmax()]
     count = f"{low:,.0f}" + ("" if high == low else " or more" if np.isinf(high) else f" to {high:,.0f}")
+    by_chance = np.sqrt(2 / np.pi * pooled["expected"]).sum()
     return GoodnessOfFit(
-        float(excess.abs().sum() / 2 / pooled["observed"].sum()),
+        float(np.sqrt(max(excess.abs().sum() ** 2 - by_chance**2, 0)) / 2 / pooled["observed"].sum()),
         float(chdtrc(df, terms.sum())) if df > 0 else np.nan,
         f"a count of {count} occurs {observed:,.0f} times where it expects {expected:,.0f}",
     )
