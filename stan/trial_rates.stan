@@ -1,19 +1,26 @@
 /**
- * Rates of adverse events by trial arm.
+ * Rates of adverse events by trial arm. reference/trial_rates.stan is the same model,
+ * written plainly.
  *
  * The unit is the patient. A patient's total is drawn from the chosen family, with
  * mean (the arm's rate) x (exposure, weighted by course type). The total is then
  * shared among the course types. So courses of one patient are never taken as
  * independent, except in the Poisson family, where the two views are the same.
  *
- * A cell holds the patients of one arm with the same exposure; a profile holds
- * those of a cell with the same counts. Exposure is 1 for the average patient.
+ * Where onsets are known, exposure is weighted by a baseline that changes with time and
+ * that the arms share, and the onsets have that baseline's density. With the negative
+ * binomial this is a Poisson process with gamma frailty, whose likelihood also holds when
+ * patients leave because of the events that they have had.
+ *
+ * A cell holds the patients of one arm with the same exposure and covariates; a profile
+ * holds those of a cell with the same counts. Exposure is 1 for the average patient.
  */
 functions {
 #include functions/integer_floor.stan
 #include functions/negative_binomial.stan
 #include functions/com_poisson.stan
 #include functions/double_poisson.stan
+#include functions/piecewise_baseline.stan
 
   int POISSON() { return 1; }
   int NEGATIVE_BINOMIAL() { return 2; }
@@ -84,9 +91,9 @@ functions {
     return rows(unevenness) ? log_p - log_rising_factorial(concentration, sum(y)) : log_p;
   }
 
-  /** Each course type's rate over the rate at the trial's own mix of types. */
-  vector type_factors(vector log_type_ratio, vector mix) {
-    vector[rows(mix)] ratio = exp(append_row(0, log_type_ratio));
+  /** Relative rates, scaled to average 1 over the trial's own mix of exposure. */
+  vector standardised(vector log_ratio, vector mix) {
+    vector[rows(mix)] ratio = exp(log_ratio);
     return ratio / dot_product(mix, ratio);
   }
 }
@@ -103,6 +110,14 @@ data {
   vector[R] patients;                     // with each profile; any weight, unless new_patients
   int<lower=0, upper=1> dispersion_by_arm;
   vector<lower=0>[A] power;               // of each arm's negative binomial likelihood; 1 is plain
+  int<lower=0> Q;                         // covariates
+  matrix[C, Q] covariates;
+
+  int<lower=0> P;                         // pieces of the baseline; 0 for a constant rate
+  vector<lower=0>[P] width;
+  matrix<lower=0>[A, P] piece_events;     // every piece has an event in some arm
+  array[P ? C : 0] int<lower=1, upper=P> piece;  // in which a cell's exposure ends
+  vector<lower=0>[P ? C : 0] time_in_piece;
 
   // An arm's prior density is rate^(shape - 1) exp(-prior_rate rate) / (1 + rate)^damping,
   // unless it is pooled: then it is a gamma whose two parameters the pooled arms share.
@@ -140,6 +155,10 @@ transformed data {
   vector[K] mix = exposure' * cell_patients / sum(arm_exposure);
   vector[C] log_exposure = log(exposure * ones_vector(K));
   vector[A] crude = log((arm_events + 0.5) ./ arm_exposure);
+  vector[C] cell_mix = cell_patients .* exp(log_exposure) / sum(arm_exposure);
+  vector[P] piece_mix = time_by_piece(cell_patients, width, piece, time_in_piece) / sum(arm_exposure);
+  vector[P] onsets = piece_events' * power;
+  vector[P] crude_baseline = log(onsets ./ piece_mix);
 
   vector[C] powered_events = power[arm] .* cell_events;
   vector[C] powered_patients = power[arm] .* cell_patients;
@@ -157,6 +176,8 @@ parameters {
   vector[K - 1] log_type_ratio;           // against the first course type
   vector<lower=0>[K > 1 && D > 0] unevenness;
   vector<lower=0>[2 * max(pooled)] hyper; // shared shape and rate
+  vector<multiplier=0.2>[Q] coefficient;
+  vector<offset=crude_baseline, multiplier=inv_sqrt(onsets)>[P] log_baseline;  // up to a constant
 }
 model {
   for (a in 1:A) {
@@ -175,9 +196,17 @@ model {
   }
   log_type_ratio ~ normal(0, 2.5);
   unevenness ~ exponential(1);
+  coefficient ~ normal(0, 2.5);
 
-  vector[K] by_type = type_factors(log_type_ratio, mix);
-  vector[C] log_mu = log_rate[arm] + (K > 1 ? log(exposure * by_type) : log_exposure);
+#include fragments/trial_rates_means.stan
+  if (P) {
+    // The pieces' shares of the events are Dirichlet(1 / P), worth one event in all.
+    target += sum(log(baseline)) / P;
+    // Nothing else depends on the constant in log_baseline, so any proper density will do for it.
+    target += -0.5 * square(dot_product(onsets, log_baseline - crude_baseline)) / sum(onsets);
+    // The onsets, given each patient's total.
+    target += dot_product(onsets, log(baseline)) - dot_product(powered_events, log_weighted);
+  }
   if (family == POISSON()) {
     target += dot_product(cell_events, log_mu) - dot_product(cell_patients, exp(log_mu));
   } else if (family == NEGATIVE_BINOMIAL()) {
@@ -206,19 +235,18 @@ model {
 }
 generated quantities {
   vector[A] rate = exp(log_rate);         // expected events per unit of exposure
-  vector[pointwise ? R : 0] log_lik;      // of one patient with each profile
+  vector[pointwise ? R : 0] log_lik;      // of the counts of one patient with each profile
   array[replicates] int y_rep;            // the trial again, in order of cell
   array[A, new_patients] int y_new;       // further patients, with exposure 1
   {
-    vector[K] by_type = type_factors(log_type_ratio, mix);
-    vector[C] log_mu = log_rate[arm] + log(exposure * by_type);
+#include fragments/trial_rates_means.stan
     vector[A] dispersion = D == A ? log_dispersion : rep_vector(sum(log_dispersion), A);
     if (family == DOUBLE_POISSON()) {
       vector[A] expected = zeros_vector(A);
       vector[A] weighted = zeros_vector(A);
       for (c in 1:C) {
         expected[arm[c]] += cell_patients[c] * double_poisson_mean(log_mu[c], dispersion[arm[c]]);
-        weighted[arm[c]] += cell_patients[c] * exposure[c] * by_type;
+        weighted[arm[c]] += cell_patients[c] * exp(log_mu[c] - log_rate[arm[c]]);
       }
       rate = expected ./ weighted;
     }

@@ -1,5 +1,6 @@
 /**
  * Berry and Berry's three-level model for the terms of one arm against a control.
+ * reference/trial_terms.stan is the same model, written plainly.
  *
  * Term j of body system b has control log odds (or log rate) gamma, and treated
  * log odds gamma + theta. theta is 0 with probability prob_null[b], and otherwise
@@ -14,6 +15,8 @@
  */
 // stanc: --O1
 functions {
+#include functions/normal_updates.stan
+
   /**
    * Expand the log-likelihood of counts about eta, as slope * x - weight * x^2 / 2.
    *
@@ -27,26 +30,6 @@ functions {
     vector[rows(y)] expected = size .* (use_time ? exp(eta) : inv_logit(eta));
     vector[rows(y)] weight = use_time ? expected : expected .* inv_logit(-eta);
     return {weight, weight .* eta + y - expected};
-  }
-
-  /** Mean of a normal prior updated by a log-likelihood slope * x - weight * x^2 / 2. */
-  vector updated_mean(real prior_mean, real prior_variance, data vector weight,
-                      data vector slope) {
-    return (prior_mean / prior_variance + slope) ./ (inv(prior_variance) + weight);
-  }
-
-  /** Standard deviation of the same. */
-  vector updated_sd(real prior_variance, data vector weight) {
-    return inv_sqrt(inv(prior_variance) + weight);
-  }
-
-  /** Sum x over the terms of each body system. */
-  vector by_body(vector x, array[] int body, int B) {
-    vector[B] total = zeros_vector(B);
-    for (j in 1:rows(x)) {
-      total[body[j]] += x[j];
-    }
-    return total;
   }
 }
 data {
@@ -63,7 +46,7 @@ transformed data {
   vector[J] y_both = y_control + y_treated;
   vector[J] size_both = size_control + size_treated;
   vector[J] ones = ones_vector(J);
-  vector[B] terms = by_body(ones, body, B);
+  vector[B] terms = group_sums(ones, body, B);
 
   // A quarter of an event is added to each arm, so that a term with none has a mode.
   vector[J] padded_control = size_control + 0.5 * !use_time;
@@ -93,10 +76,10 @@ transformed data {
   // Roughly what its terms say of each body system's parameters. Only speed depends on it.
   vector[J] on_gamma = inv(0.7 + inv(weight));
   vector[J] on_theta = 0.4 * inv(0.4 + inv(control[1]) + inv(treated[1]));
-  vector[B] weight_gamma = by_body(on_gamma, body, B);
-  vector[B] slope_gamma = by_body(on_gamma .* slope ./ weight, body, B);
-  vector[B] weight_theta = by_body(on_theta, body, B);
-  vector[B] slope_theta = by_body(on_theta .* (eta_treated - eta_control), body, B);
+  vector[B] weight_gamma = group_sums(on_gamma, body, B);
+  vector[B] slope_gamma = group_sums(on_gamma .* slope ./ weight, body, B);
+  vector[B] weight_theta = group_sums(on_theta, body, B);
+  vector[B] slope_theta = group_sums(on_theta .* (eta_treated - eta_control), body, B);
   vector[B] weight_null = 0.1 * weight_theta;
   vector[B] slope_null = zeros_vector(B);
   real typical_gamma = sum(slope_gamma) / sum(weight_gamma);

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aestan.cli.options import Draws, Out, Seed, option, with_options
+from aestan.cli.options import Draws, Encoding, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.errors import InputError
-from aestan.progress import announce
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +28,36 @@ class AdamOptions:
     all_events: Annotated[
         bool, option("Also count events that are not treatment-emergent.", None, "--all-events")
     ] = False
-    encoding: Annotated[str | None, option("Of SAS files that are not UTF-8, such as cp1252.")] = None
+    encoding: Encoding = None
+    period: Annotated[
+        str | None, option("The period of a crossover or an extension, or 'all'. By default the first.", "N")
+    ] = None
+    value_map: Annotated[
+        Path | None,
+        option("A table of column, value and term: standard terms for the sponsor's own.", "FILE"),
+    ] = None
+    group: Annotated[
+        list[str] | None,
+        option(
+            "Events of special interest: a column of ADAE, or a file of terms. Repeatable.", "COLUMN_OR_FILE"
+        ),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return _given(self) | (
+            {"period": int(self.period)} if self.period and self.period.isdecimal() else {}
+        )
+
+
+@dataclass(frozen=True)
+class ScopeOptions:
+    """The choices of `SafetyModel` itself."""
+
+    by: Annotated[list[str] | None, option("ADSL's column of subgroups. Repeatable.", "COLUMN")] = None
+    only: Annotated[
+        list[str] | None,
+        option("Count only serious, severe or related events, or one group's. Repeatable.", "GROUP"),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +96,11 @@ class RateOptions:
     plain: Annotated[
         bool, option("Do not match the negative binomial's intervals to the data's spread.", None, "--plain")
     ] = False
+    baseline: Annotated[
+        str | None,
+        option("'constant' takes rates not to change with time. By default they may.", "auto|constant"),
+    ] = None
+    adjust: Annotated[list[str] | None, option("ADSL's columns of baseline covariates.", "COLUMNS")] = None
     compare: Annotated[bool, option("Rank the four families by cross-validation.", None, "--compare")] = False
 
     def model(self) -> RateModel:
@@ -84,8 +117,13 @@ class TermOptions:
     """The choices of `TermModel`."""
 
     term_exposure: Annotated[
-        bool, option("Compare terms per time at risk, not per subject.", None, "--term-exposure")
-    ] = False
+        bool | None,
+        option(
+            "Allow for time at risk in comparing terms, or compare subjects. By default the first, given onsets.",
+            None,
+            "--term-exposure/--term-subjects",
+        ),
+    ] = None
     margin: Annotated[
         float | None, option("The ratio above which a term's excess matters. By default 2.")
     ] = None
@@ -105,6 +143,7 @@ def safety(
     of_exposure: ExposureOptions,
     of_rates: RateOptions,
     of_terms: TermOptions,
+    of_scope: ScopeOptions,
     adae: Annotated[Path | None, typer.Argument(help="ADAE.")] = None,
     control: Annotated[
         str | None, option("By default the arm called placebo or control, else the first.", "ARM")
@@ -119,30 +158,27 @@ def safety(
     from aestan.data.trial.terms import holds_terms
     from aestan.safety import SafetyModel, read_counts
 
-    rates, terms, reader = of_rates.model(), of_terms.model(), _given(of_adam) | of_exposure.arguments()
-    if draws is not None:
-        rates = replace(rates, sampler=replace(rates.sampler, draws=draws))
-        terms = replace(terms, sampler=replace(terms.sampler, draws=draws))
+    whole = SafetyModel(of_rates.model(), of_terms.model(), **_given(of_scope)).with_draws(draws)
+    rates, terms, reader = whole.rates, whole.terms, of_adam.arguments() | of_exposure.arguments()
 
     fit: SafetyFit | RateFit | TermFit
     if adae is not None:
-        trial = read_adam(adsl, adae, **reader)
-        fit = SafetyModel(rates, terms).fit(trial, control=control, compare=of_rates.compare, seed=seed)
-        _show_rates(fit.rates, fit.ratios())
+        trial = read_adam(adsl, adae, columns=whole.columns, **reader)
+        fit = whole.fit(trial, control=control, compare=of_rates.compare, seed=seed)
+        _show_rates(fit.rates)
+        _show_groups(fit.groups, fit.subgroups)
         if fit.terms:
             _show_terms(fit.terms)
     elif is_sas(adsl):
         raise InputError(f"{adsl} is a SAS data set. Give ADSL and then ADAE.")
     elif holds_terms(adsl):
-        _refuse(reader | _given(of_rates), "a table of terms")
+        _refuse(reader | _given(of_rates) | _given(of_scope), "a table of terms")
         fit = terms.fit(adsl, control=control, seed=seed)
         _show_terms(fit)
     else:
-        _refuse(_given(of_adam) | _given(of_terms), "a table of counts")
+        _refuse(_given(of_adam) | _given(of_terms) | _given(of_scope), "a table of counts")
         fit = rates.fit(read_counts(adsl, **reader), control=control, compare=of_rates.compare, seed=seed)
-        _show_rates(fit, fit.ratios())
-    for note in (*fit.notes, *fit.cautions):
-        announce(note)
+        _show_rates(fit)
     write_results(fit, out, "safety", [adsl, adae], {"reader": reader})
 
 
@@ -170,24 +206,34 @@ def _arm_prior(text: str) -> tuple[str, Gamma]:
     return arm, Gamma(shape, rate)
 
 
-def _show_rates(fit: RateFit, ratios: pd.DataFrame) -> None:
+def _show_rates(fit: RateFit) -> None:
     print(f"All events per {fit.unit} ({fit.model.family}), against {fit.control!r}:\n")
-    counts = ["arm", "subjects", "with_event", "events", "crude_rate"]
+    counts = ["arm", "subjects", "with_event", "events", "crude_rate", "crude_ratio"]
     print_table(
         fit.summary()[[*counts, "rate", "rate_ratio", "lower", "upper", "prob_higher"]], ["prob_higher"]
     )
-    if ratios["disagree"].any():
-        print("\nThe ratio depends on the measure:\n")
-        print_table(ratios.drop(columns="disagree"))
     if "families" in fit.parts:
         print()
         print_table(fit.parts["families"])
     print()
 
 
+def _show_groups(groups: pd.DataFrame | None, subgroups: pd.DataFrame | None) -> None:
+    shown = ["by", "subgroup", "group", "arm", "subjects", "with_event", "hazard_ratio", "risk_ratio"]
+    if groups is not None:
+        print("Groups of events:\n")
+        print_table(groups.filter([*shown, "lower", "upper", "risk_difference"]))
+        print()
+    if subgroups is not None:
+        print(f"Subgroups, for {subgroups['group'][0]!r}:\n")
+        first = subgroups[subgroups["group"] == subgroups["group"][0]].drop(columns="group")
+        print_table(first.filter([*shown, "pooled_ratio", "pooled_lower", "pooled_upper"]))
+        print()
+
+
 def _show_terms(fit: TermFit) -> None:
     print(f"Terms likeliest to be in excess of {fit.control!r} ({fit.compared}):\n")
     probabilities = ["prob_excess", "fisher_fdr"]
-    shown = ["term", "arm", "with_event", "control_with_event", fit.measure, *probabilities]
+    shown = ["term", "arm", "with_event", "control_with_event", fit.measure, "lower", "upper", *probabilities]
     print_table(fit.ranked().head(_TERMS_SHOWN)[shown], probabilities)
     print()

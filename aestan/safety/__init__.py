@@ -3,8 +3,9 @@
 from aestan.data.trial.counts import EventCounts, read_counts
 from aestan.data.trial.terms import TermCounts, read_term_counts
 from aestan.data.trial.trial import Trial
-from aestan.safety.analysis import SafetyFit, SafetyModel
+from aestan.safety.fit import SafetyFit
 from aestan.safety.listings.tables import class_by_term, overview
+from aestan.safety.model import SafetyModel
 from aestan.safety.priors import Gamma
 from aestan.safety.rates.fit import RateFit
 from aestan.safety.rates.model import RateModel

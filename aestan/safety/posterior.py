@@ -70,3 +70,33 @@ class SampledRates:
 
     def difference(self, arm: int, versus: int) -> Floats:
         return np.quantile(self.draws[:, arm] - self.draws[:, versus], QUANTILES)
+
+
+@dataclass(frozen=True)
+class BracketedRates:
+    """Two posteriors between which the truth lies, with the methods of `GammaRates`.
+
+    An interval covers both of theirs, an estimate is midway, and a probability is the less decisive.
+    """
+
+    ends: tuple[SampledRates, ...]
+
+    def mean(self, arm: int) -> float:
+        return float(np.mean([end.mean(arm) for end in self.ends]))
+
+    def interval(self, arm: int) -> Floats:
+        return np.exp(_spanning([np.log(end.interval(arm)) for end in self.ends]))
+
+    def ratio(self, arm: int, versus: int) -> Floats:
+        return np.exp(_spanning([np.log(end.ratio(arm, versus)) for end in self.ends]))
+
+    def prob_ratio_above(self, arm: int, versus: int, threshold: float) -> float:
+        return float(np.median([0.5, *(end.prob_ratio_above(arm, versus, threshold) for end in self.ends)]))
+
+    def difference(self, arm: int, versus: int) -> Floats:
+        return _spanning([end.difference(arm, versus) for end in self.ends])
+
+
+def _spanning(intervals: list[Floats]) -> Floats:
+    middle, lower, upper = np.transpose(intervals)
+    return np.array([middle.mean(), lower.min(), upper.max()])

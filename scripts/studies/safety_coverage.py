@@ -1,101 +1,97 @@
-"""How often do 95% intervals of a rate ratio cover 1, in overdispersed trials with no true difference?
+"""How often does the 95% interval of a rate ratio cover the truth, when the treated arm leaves sooner?
 
-python scripts/studies/safety_coverage.py --trials 400                  (through RateModel and Stan)
-python scripts/studies/safety_coverage.py --trials 3000 --quadrature    (the same posteriors on a grid)
+python scripts/studies/safety_coverage.py --trials 1000                 (each posterior by Laplace's method)
+python scripts/studies/safety_coverage.py --trials 100 --rows 1 --stan  (through RateModel too)
 
-Both simulate the same sequence of trials. The grid is fast enough to pin the coverage down.
+Laplace's method is given the pieces and the powers that RateModel gives Stan, and is fifty times as fast.
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
+from safety_trials import Scenario, as_trial
+from scipy.optimize import minimize
+from scipy.special import digamma, gammaln
 
 from aestan import RateModel, Sampler
-from aestan.safety.posterior import GammaRates
-from aestan.safety.rates.calibration import variance_inflation
+from aestan.safety.classical import Z
+from aestan.safety.rates.calibration import likelihood_powers
+from aestan.safety.rates.patients import Patients
 
-# Patients in the control and the treated arm, events in a full year, and patients' relative rates.
-SCENARIOS = {
-    "gamma, variance 1": (100, 100, 7, lambda rng, n: rng.gamma(1, 1, n)),
-    "gamma, variance 2, small": (30, 30, 3, lambda rng, n: rng.gamma(0.5, 2, n)),
-    "log-normal, 2 to 1": (75, 150, 7, lambda rng, n: rng.lognormal(-0.5, 1, n)),
-    "1 in 20 at ten times the rate": (
-        150,
-        150,
-        5,
-        lambda rng, n: np.where(rng.random(n) < 0.05, 10, 1) / 1.45,
+SCENARIOS = [
+    *(
+        Scenario(onsets, leaving, frailty)
+        for frailty in ("gamma", "log-normal", "1 in 20 tenfold")
+        for onsets in ("early", "constant")
+        for leaving in ("at random", "after an event")
     ),
-}
+    Scenario("early", "after an event", ratio=2),
+    Scenario("early", "after an event", size=30),
+    Scenario("early", "the frail first"),
+    Scenario("constant", "the frail first"),
+    Scenario("early", "after an event", "log-normal", size=1000),
+]
 
 
-def simulate(rng, controls, treated, rate, relative_rates):
-    size = controls + treated
-    years = rng.choice([0.25, 0.5, 1], size, p=[0.1, 0.2, 0.7])
-    events = rng.poisson(rate * years * relative_rates(rng, size))
-    return pd.DataFrame(
-        {"arm": np.repeat(["Control", "Drug"], [controls, treated]), "events": events, "years": years}
-    )
+def laplace(patients):
+    """Return the log rate ratio's mode and limits. The weak priors on rates and on the baseline are left out."""
+    arm, y, pieces = patients.arm, patients.events[:, 0], patients.pieces
+    power = likelihood_powers(patients, False)[arm]
+    time = pieces.time_in(patients.exposure[:, 0]) if pieces else patients.exposure
+    onsets = power @ (pieces.events if pieces else patients.events)
+
+    def loss(values):
+        log_ratio, log_size, log_baseline = values[0], values[1], values[2:]
+        size, ratio = np.exp(log_size), np.exp(log_ratio * arm)
+        mu = ratio * (time @ np.exp(log_baseline))
+        spread, frailty = np.log1p(mu / size), (size + y) / (size + mu)
+        each = y * (log_ratio * arm - log_size) + gammaln(y + size) - gammaln(size) - (y + size) * spread
+        gradient = [
+            power @ (arm * (y - frailty * mu)),
+            size * power @ (digamma(y + size) - digamma(size) - spread + 1 - frailty) + (size**-0.5 - 1) / 2,
+            *(onsets - np.exp(log_baseline) * ((power * frailty * ratio) @ time)),
+        ]
+        return size**-0.5 + log_size / 2 - power @ each - onsets @ log_baseline, -np.array(gradient)
+
+    mode = minimize(loss, [0, 0, *np.log(onsets / (power @ time))], jac=True, method="L-BFGS-B").x
+    curvature = [(loss(mode + step)[1] - loss(mode)[1]) / 1e-5 for step in 1e-5 * np.eye(len(mode))]
+    return mode[0] + np.array([0, -Z, Z]) * np.sqrt(np.linalg.inv(curvature)[0, 0])
 
 
-def by_stan(trial, seed):
-    """Return whether each model's interval covers 1."""
-    models = {"default": RateModel(sampler=Sampler(warmup=200, draws=1000)), "Poisson": RateModel("poisson")}
-    fits = {name: model.fit(trial, seed=seed) for name, model in models.items()}
-    rows = {name: fit.summary().iloc[1] for name, fit in fits.items()}
-    covered = {name: row["lower"] <= 1 <= row["upper"] for name, row in rows.items()}
-    return covered | {"failed checks": not fits["default"].diagnostics.ok}
-
-
-def by_quadrature(trial, seed):
-    arm = (trial["arm"] == "Drug").to_numpy(int)
-    y, exposure = trial["events"].to_numpy(), (trial["years"] / trial["years"].mean()).to_numpy()
-    log_rate, root = np.log(y.mean()) + np.linspace(-2.5, 2.5, 161), np.linspace(0.2, 3, 41)[:, None]
-    sigma, likelihoods = root**2, []
-    for own in (arm == 0, arm == 1):
-        total = (gammaln(y[own] + 1 / sigma) - gammaln(1 / sigma)).sum(axis=1, keepdims=True)
-        for amount in np.unique(exposure[own]):
-            counts, odds = y[own & (exposure == amount)], sigma * np.exp(log_rate) * amount
-            total = (
-                total + counts.sum() * np.log(odds) - (counts.sum() + len(counts) / sigma) * np.log1p(odds)
-            )
-        likelihoods.append(total - total.max())
-    prior = np.exp(log_rate / 2) / (1 + np.exp(log_rate))
-
-    def prob_higher(powers):
-        control, treated = (
-            np.exp(power * each) * prior for power, each in zip(powers, likelihoods, strict=True)
-        )
-        joint = (control * np.exp(-root)).T @ treated
-        return (np.triu(joint, 1).sum() + np.trace(joint) / 2) / joint.sum()
-
-    poisson = GammaRates(np.bincount(arm, y) + 0.5, np.bincount(arm, exposure))
-    probabilities = {
-        "default": prob_higher(1 / variance_inflation(arm, exposure, y, np.ones(len(y)))),
-        "plain negative binomial": prob_higher([1, 1]),
-        "Poisson": poisson.prob_ratio_above(1, 0, 1),
+def intervals(drawn, seed, stan):
+    arm, days, who, onset, _ = drawn
+    counts = np.bincount(who, minlength=len(arm))[:, None]
+    subject, nothing = np.arange(len(arm)), pd.DataFrame(index=range(len(arm)))
+    patients = Patients(range(2), "", 1, [], subject, arm, days[:, None] / days.mean(), counts, nothing)
+    constant, early = laplace(patients), laplace(patients.equally_exposed())
+    found = {
+        "default": laplace(patients.with_onsets(days, pd.DataFrame({"subject": who, "onset": onset}))),
+        "constant rate": constant,
+        "no onsets": [(constant[0] + early[0]) / 2, min(constant[1], early[1]), max(constant[2], early[2])],
     }
-    return {name: 0.025 <= probability <= 0.975 for name, probability in probabilities.items()}
+    if stan:
+        fit = RateModel(sampler=Sampler(chains=2, warmup=200)).fit(as_trial(*drawn), seed=seed)
+        found["default in Stan"] = np.log(fit.summary().loc[1, ["rate_ratio", "lower", "upper"]].tolist())
+    return found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--trials", type=int, default=400, help="in each scenario")
-    parser.add_argument("--quadrature", action="store_true")
+    parser.add_argument("--trials", type=int, default=1000, help="in each scenario")
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(SCENARIOS)), help="counted from 0")
+    parser.add_argument("--stan", action="store_true")
     options = parser.parse_args()
-    judge = by_quadrature if options.quadrature else by_stan
-    print(
-        f"Percent of trials; the standard error near 95 is {100 * np.sqrt(0.95 * 0.05 / options.trials):.1f}."
-    )
-    for number, (scenario, settings) in enumerate(SCENARIOS.items()):
-        rng = np.random.default_rng(number)
-        results = pd.DataFrame(judge(simulate(rng, *settings), seed) for seed in range(options.trials))
-        print(
-            f"{scenario}:",
-            ", ".join(f"{name} {100 * share:.1f}" for name, share in results.mean().items()),
-            flush=True,
-        )
+    print("Mean ratio; percent that cover the truth; mean width of the log interval.")
+    for row in options.rows:
+        scenario, rng = SCENARIOS[row], np.random.default_rng(row)
+        found = [intervals(scenario.draw(rng), seed, options.stan) for seed in range(options.trials)]
+        cells, truth = [], np.log(scenario.ratio)
+        for name in found[0]:
+            middle, lower, upper = np.transpose([each[name] for each in found])
+            covered = 100 * np.mean((lower <= truth) & (truth <= upper))
+            cells.append(f"{name} {np.exp(middle.mean()):.2f}; {covered:.1f}; {np.mean(upper - lower):.3f}")
+        print(f"{row} {scenario}:", " | ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

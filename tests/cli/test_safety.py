@@ -30,12 +30,8 @@ def test_adam_to_report_keeps_users_text_as_text(cli, tmp_path):
     assert "raised" in terms["term"][terms["prob_excess"].idxmax()]
     page = (out / "report.html").read_text()
     assert "<script>x" not in page
-    assert "<b>" not in page
-    assert (
-        page.index("Overview")
-        < page.index("Body system and term")
-        < page.index("All events per patient-year")
-    )
+    assert "$ <b>" not in page
+    assert page.index("times the rate") < page.index("The safety population") < page.index("R-hat")
     loaded = aestan.load(out / "fit.nc")
     for name, table in loaded.tables().items():
         numbers = table.select_dtypes("number")

@@ -9,6 +9,7 @@ from aestan.safety import read_counts
 from aestan.safety.rates import run as rate_run
 from aestan.safety.rates.cells import PatientCells
 from aestan.safety.rates.interpolation import at_nodes
+from aestan.safety.rates.patients import Patients
 
 
 def patients(seed, size=60):
@@ -20,12 +21,12 @@ def patients(seed, size=60):
 
 def test_weighted_patients_at_the_nodes_have_the_same_likelihood():
     table = patients(1, 500)
-    cells = PatientCells.collapse(read_counts(table), None, by_type=False)
+    people = Patients.from_counts(read_counts(table), None, by_type=False)
     expected = stats.nbinom.logpmf(table["events"], 2, 2 / (2 + 3 * table["years"])).sum()
 
-    few = at_nodes(cells, 12)
+    few = at_nodes(PatientCells.collapse(people), 12)
 
-    mean = 3 * few.scale * few.exposure[few.cell_of_profile, 0]
+    mean = 3 * people.scale * few.exposure[few.cell_of_profile, 0]
     assert np.bincount(few.arm).tolist() == [12, 2]
     assert few.patients @ stats.nbinom.logpmf(few.events[:, 0], 2, 2 / (2 + mean)) == pytest.approx(
         expected, abs=1e-3

@@ -88,7 +88,11 @@ def test_negative_binomial_matches_a_grid_over_scipys_negative_binomial():
     joint = np.exp(-root)[:, None, None] * first[:, :, None] * second[:, None, :]
     joint /= joint.sum()
 
-    posterior = RateModel(robust=False).fit(patients(y[:20], y[20:], years=years), seed=4).idata["posterior"]
+    posterior = (
+        RateModel(robust=False, baseline="constant")
+        .fit(patients(y[:20], y[20:], years=years), seed=4)
+        .idata["posterior"]
+    )
 
     assert_mean(
         np.log(posterior["rate"]), [joint.sum(axis=other) @ np.log(rate) for other in ((0, 2), (0, 1))]

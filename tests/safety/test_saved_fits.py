@@ -13,7 +13,7 @@ def check_rates(fit):
     row = fit.summary().iloc[1]
     assert (row["arm"], row["subjects"], row["events"], row["unit"]) == ("Drug", 12, 90, "patient-year")
     assert row[["rate_ratio", "lower", "upper"]].tolist() == pytest.approx([3.734779, 1.185378, 10.514221])
-    assert fit.model.family == "negative_binomial"
+    assert (fit.model.family, fit.model.baseline) == ("negative_binomial", "constant")
 
 
 def check_terms(fit):
@@ -25,6 +25,7 @@ def check_terms(fit):
 def check_safety(fit):
     check_rates(fit.rates)
     check_terms(fit.terms)
+    assert (fit.model.rates, fit.model.terms) == (fit.rates.model, fit.terms.model)
     assert fit.overview["with_event"][:2].tolist() == [8, 12]
     assert fit.timing.hazard_ratios["hazard_ratio"][0] == pytest.approx(3.044825)
 
@@ -36,4 +37,5 @@ def test_saved_fit_opens_with_its_numbers_and_its_verdict(kind, check, tmp_path)
     fit = aestan.load(FIXTURES / f"{kind}.nc")
 
     check(fit)
+    check(aestan.load(fit.save(tmp_path / "again.nc")))
     assert "CHECKS FAILED" in fit.report(tmp_path / "report.html").read_text()

@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safety.cases import early_events, mean_and_error
 from scipy import special
 
 from aestan import InputError, TermModel, read_adam, simulate_trial
-from aestan.engine import effective_size
 from aestan.safety import SafetyModel
 from aestan.safety.classical import compare_risks
 
@@ -21,11 +21,6 @@ SMALL = pd.DataFrame(
         "time_at_risk": [9.0, 10.0, 7.0, 9.0, 14.0, 12.0],
     }
 )
-
-
-def mean_and_error(draws):
-    draws = draws.astype(float)
-    return draws.mean(axis=(0, 1)), draws.std(axis=(0, 1)) / np.sqrt(effective_size(draws, ranked=False))
 
 
 def draw_prior(rng, n, body):
@@ -133,13 +128,27 @@ def test_export_runs_under_plain_cmdstan(tmp_path, run_exported):
     assert draws["effect.1"].mean() > 0 > draws["effect.3"].mean()
 
 
-def test_unequal_time_at_risk_is_a_caution_unless_it_is_modelled():
+def test_risk_sets_neither_invent_nor_hide_an_excess_when_the_treated_leave_sooner():
+    same, doubled = (read_adam(*early_events(4, 500, ratio, True, terms=6)) for ratio in (1, 2))
+    constant_rates = TermModel(exposure=True).fit(same.term_counts(), seed=4)
+
+    null, raised = (TermModel().fit(trial, seed=4) for trial in (same, doubled))
+
+    assert null.summary()["prob_excess"].max() < 0.5 < 0.95 < constant_rates.summary()["prob_excess"].min()
+    assert raised.summary()["rate_ratio"].between(1.6, 2.5).all()
+    assert TermModel(exposure=True).fit(same, seed=4).summary().equals(null.summary())
+    assert not null.cautions
+
+
+def test_unequal_time_at_risk_is_a_caution_outside_risk_sets():
     shorter = SMALL.assign(time_at_risk=[9, 10, 7, 5, 7, 6])
+    adsl, adae = early_events(5, 30)
 
-    by_subject, by_time = (TermModel(exposure).fit(shorter, seed=4) for exposure in (False, True))
+    by_subject, by_time = (TermModel(exposure).fit(shorter, seed=4) for exposure in (None, True))
 
-    assert "Drug 50%" in by_subject.cautions[0]
-    assert not by_time.cautions
+    assert "50% less" in by_subject.cautions[0]
+    assert "overstates" in by_time.cautions[0]
+    assert "flatters" in TermModel().fit(read_adam(adsl, adae.drop(columns="ASTDY")), seed=4).cautions[0]
     assert not TermModel().fit(shorter.query("term != 'y'"), seed=4).cautions
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from aestan import InputError, read_adam, simulate_trial
 from aestan.safety import time_to_event
@@ -29,18 +30,59 @@ def test_a_constant_hazard_is_recovered_in_every_piece(trial):
     assert (abs(np.log(pieces["hazard"] * 365.25 / 4)) < 3 / np.sqrt(pieces["events"])).all()
 
 
-def test_hazard_ratio_of_one_piece_is_the_closed_form(trial):
-    (control, control_days), (events, days) = (
-        trial.first_events().groupby("arm")[["event", "days"]].sum().values
-    )
-    exact = stats.betaprime(events + 0.5, control + 0.5, scale=control_days / days)
+def test_hazard_ratios_match_coxph_on_the_pilots_adtte(shared):
+    adtte = pyreadstat.read_xport(shared / "data/trial/dataset_json/adtte.xpt")[0]
+    adsl = adtte[["USUBJID"]].assign(TRT01A=adtte["TRTA"], TRTDUR=adtte["AVAL"])
+    adae = adtte[["USUBJID"]].assign(AEDECOD="x", ASTDY=adtte["AVAL"])[adtte["CNSR"] == 0]
 
-    row = time_to_event(trial, breaks=[], seed=1).hazard_ratios.iloc[0]
+    table = time_to_event(read_adam(adsl, adae), seed=1).hazard_ratios.set_index(["versus", "arm"])
 
-    np.testing.assert_allclose(
-        row[["hazard_ratio", "lower", "upper"]].tolist(), exact.ppf([0.5, 0.025, 0.975]), 1e-4
+    # summary(coxph(Surv(AVAL, 1 - CNSR) ~ TRTA)) in R.
+    expected = [[5.025970, 3.181766, 7.939106], [4.147704, 2.645140, 6.503795]]
+    found = table.sort_index().loc["Placebo", ["hazard_ratio", "lower", "upper"]]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_without_ties_the_hazard_ratio_maximises_the_partial_likelihood_as_written():
+    rng = np.random.default_rng(2)
+    days, event, treated = rng.permutation(60) + 1, rng.random(60) < 0.6, np.arange(60) % 2
+    adsl = pd.DataFrame(
+        {"USUBJID": range(60), "TRT01A": np.where(treated, "Drug", "Placebo"), "TRTDUR": days}
     )
-    assert row["prob_higher"] == pytest.approx(exact.sf(1), abs=1e-4)
+    adae = adsl[["USUBJID"]].assign(AEDECOD="x", ASTDY=days)[event]
+    at_risk = days >= days[event, None]
+    best = optimize.minimize_scalar(
+        lambda b: np.log(at_risk @ np.exp(b * treated)).sum() - b * treated[event].sum()
+    )
+
+    ratio = time_to_event(read_adam(adsl, adae), seed=2).hazard_ratios["hazard_ratio"][0]
+
+    assert ratio == pytest.approx(np.exp(best.x), rel=1e-5)
+
+
+def test_an_arm_with_no_event_leaves_the_other_ratios_as_they_were():
+    adsl, adae = simulate_trial(30, seed=3)
+    others = adsl[adsl["TRT01A"] != "Low dose"]
+    adae = adae[adae["USUBJID"].isin(others["USUBJID"])]
+
+    three, two = (time_to_event(read_adam(each, adae), seed=3).hazard_ratios for each in (adsl, others))
+
+    assert three["hazard_ratio"][1] == pytest.approx(two["hazard_ratio"][0])
+    assert 0 < three["lower"][0] < three["upper"][0] < 1
+
+
+def test_with_equal_exposure_the_ratio_of_means_is_that_of_two_samples():
+    counts = np.random.default_rng(3).negative_binomial(1, [[0.3], [0.2]], (2, 40))
+    adsl = pd.DataFrame({"USUBJID": range(80), "TRT01A": np.repeat(["Control", "Drug"], 40), "TRTDUR": 30})
+    adae = pd.DataFrame({"USUBJID": np.repeat(range(80), counts.ravel()), "AEDECOD": "x", "ASTDY": 5})
+    means = counts.mean(axis=1)
+    error = np.sqrt(np.sum(counts.var(axis=1) / 40 / means**2))
+
+    row = time_to_event(read_adam(adsl, adae), seed=3).mean_ratios().iloc[0]
+
+    assert row["day"] == 30
+    expected = means[1] / means[0] * np.exp(np.array([0, -1.959964, 1.959964]) * error)
+    np.testing.assert_allclose(row[["ratio", "lower", "upper"]].tolist(), expected, rtol=1e-6)
 
 
 def test_mean_cumulative_function_by_hand():

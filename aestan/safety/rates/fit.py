@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from aestan.core.fit import Fit
-from aestan.data.tables.text import listed
+from aestan import validate
+from aestan.arrays import Floats
+from aestan.core import Fit
 from aestan.data.trial.counts import PATIENT_YEAR
 from aestan.data.trial.trial import pairs_of
 from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
 from aestan.report import Page
-from aestan.safety.posterior import QUANTILES, GammaRates, SampledRates
+from aestan.safety.classical import unequal_exposure
+from aestan.safety.posterior import QUANTILES, BracketedRates, GammaRates, SampledRates
 from aestan.safety.rates import plots as rate_plots
 from aestan.safety.rates.predictive import log_log_line
-from aestan.safety.rates.ratios import compare_ratios, disagreement
+from aestan.wording import listed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from aestan.safety.timing.onsets import Timing
 
 _MISFIT = 0.005  # a Bayesian p-value this near 0 or 1
+_RATES = ("rate", "rate_if_early")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,24 +42,29 @@ class RateFit(Fit):
     ----------
     model : RateModel
     idata : xarray.DataTree
-        Draws of ``rate`` and, where the model has them, ``dispersion`` and ``course_type_ratio``.
+        Draws of ``rate`` and, where the model has them, ``dispersion``, ``course_type_ratio``,
+        ``covariate_ratio`` and ``rate_if_early``.
     diagnostics : Diagnostics
     control : str
     unit : str
         What rates are per: "patient", "course", "patient-year" or the table's own unit.
     notes : tuple of str
         What was set aside or assumed.
+    over_time : {"estimated", "unknown", "constant"}
+        How rates change with time. Where that is unknown and matters, results span ``rate``, which takes them
+        to be constant, and ``rate_if_early``, which takes every event to come at the start.
     """
 
     kind: ClassVar[str] = "rates"
 
     model: RateModel
-    idata: xr.DataTree = field(repr=False)
+    idata: xr.DataTree
     diagnostics: Diagnostics
     control: str
     unit: str
-    notes: tuple[str, ...] = field(repr=False)
-    parts: dict[str, pd.DataFrame] = field(repr=False)
+    notes: tuple[str, ...]
+    parts: dict[str, pd.DataFrame]
+    over_time: str = "constant"
 
     @property
     def arms(self) -> list[str]:
@@ -64,37 +72,45 @@ class RateFit(Fit):
         return list(self.parts["observed"]["arm"])
 
     @cached_property
-    def posterior(self) -> GammaRates | SampledRates:
+    def posterior(self) -> GammaRates | SampledRates | BracketedRates:
         """The arms' rates, in closed form where there is one."""
         observed = self.parts["observed"]
         if "gamma_shape" in observed:
             return GammaRates(observed["gamma_shape"].to_numpy(), observed["gamma_rate"].to_numpy())
-        return SampledRates(self.idata["posterior"]["rate"].to_numpy().reshape(-1, len(observed)))
+        ends = tuple(map(SampledRates, self._rate_draws))
+        return BracketedRates(ends) if len(ends) > 1 else ends[0]
 
     @property
-    def cautions(self) -> list[str]:
+    def cautions(self) -> tuple[str, ...]:
         """What a reader must know before quoting the rates."""
-        return [*disagreement(self.ratios()), *self.model_cautions]
-
-    @property
-    def model_cautions(self) -> list[str]:
-        """The `cautions` that concern the family and the priors."""
-        cautions = []
+        cautions, observed = [], self.parts["observed"]
+        shortfall = unequal_exposure((observed["exposure"] / observed["subjects"].astype(float)).dropna())
+        if shortfall and self.over_time == "constant":
+            cautions.append(
+                f"This model takes rates to be constant, and one arm has {shortfall:.0%} less exposure per "
+                "patient than another. If events come early, it overstates that arm's rate. "
+                "The default model allows for that."
+            )
         if self.model.family == "poisson":
             cautions.append(
                 "The Poisson model gives all patients of an arm one rate. "
                 "If a few patients have many events, its intervals are too narrow."
             )
-        if len(empty := self.parts["observed"].query("events == 0")):
+        if len(empty := observed[observed.get("events_modelled", observed["events"]) == 0]):
             cautions.append(
-                f"There is no event in {listed(empty['arm'])}, so the data give that rate only an upper limit. "
-                "Its median, and that of any ratio with it, comes from the prior."
+                f"There is no event in {listed(empty['arm'])} while at risk, so the data give that rate only an "
+                "upper limit. Its median, and that of any ratio with it, comes from the prior."
             )
-        if "p_values" in self.parts and len(misfits := self.p_values().query("misfit")):
+        # The sandwich variance keeps intervals right whatever the shape of patients' totals.
+        if (
+            not self.model.calibrated
+            and "p_values" in self.parts
+            and len(misfits := self.p_values().query("misfit"))
+        ):
             cautions.append(
                 f"The model fits poorly in {listed(misfits['arm'].unique())}: see the Bayesian p-values."
             )
-        return cautions
+        return tuple(cautions)
 
     def summary(self) -> pd.DataFrame:
         """Return each arm's counts, rate, and ratio to the control: medians, with 95% intervals."""
@@ -108,10 +124,12 @@ class RateFit(Fit):
         table["crude_ratio"] = table["crude_rate"] / table["crude_rate"][control]
         table.loc[control, ["rate_ratio", "lower", "upper", "crude_ratio"]] = 1.0
         table.loc[control, "prob_higher"] = np.nan
+        if self.over_time == "estimated":
+            table["events_modelled"] = self.parts["observed"]["events_modelled"]
         return table
 
     def ratios(self, timing: Timing | None = None) -> pd.DataFrame:
-        """Return each arm's ratio to the control by the model, beside measures that assume less.
+        """Return each arm's ratio to the control by the model, beside simpler measures that describe it.
 
         Parameters
         ----------
@@ -121,16 +139,22 @@ class RateFit(Fit):
         Returns
         -------
         pandas.DataFrame
-            ``arm``, ``measure``, ``ratio``, ``lower`` and ``upper``. An arm's measures ``disagree`` where a
-            simpler rate or ratio lies outside the model's 95% interval.
+            ``arm``, ``measure``, ``ratio``, ``lower`` and ``upper``. ``disagree`` marks a ratio outside the
+            model's 95% interval.
         """
         if timing and timing.control != self.control:
             raise InputError(f"timing must have the control {self.control!r}, got {timing.control!r}.")
-        model = self.model
-        own_hyperpriors = model.hierarchical and model.hyperpriors != type(model).hyperpriors
-        adjusted = bool(model.prior or model.arm_priors or own_hyperpriors or model.course_type)
-        same_days = timing.mean_ratios() if timing and self.unit == PATIENT_YEAR else None
-        return compare_ratios(self.summary(), self.control, same_days, adjusted)
+        treated = self.summary().set_index("arm").drop(self.control)
+        measures = [
+            treated[[]].assign(measure="Crude rate", ratio=treated["crude_ratio"]),
+            treated.assign(measure="Model's rate", ratio=treated["rate_ratio"]),
+        ]
+        if timing and self.unit == PATIENT_YEAR:
+            by_day = timing.mean_ratios().set_index("arm")
+            measures.insert(0, by_day.assign(measure=[f"Events by day {day:g}" for day in by_day["day"]]))
+        table = pd.concat(measures).loc[treated.index, ["measure", "ratio", "lower", "upper"]]
+        limits = treated.loc[table.index]
+        return table.assign(disagree=~table["ratio"].between(limits["lower"], limits["upper"])).reset_index()
 
     def contrasts(self, margin: float = 1.0) -> pd.DataFrame:
         """Return the difference and ratio of the rates of every pair of arms.
@@ -140,8 +164,7 @@ class RateFit(Fit):
         margin : float
             ``prob_higher`` is the probability that the ratio exceeds this.
         """
-        if not 0 < margin < np.inf:
-            raise InputError(f"margin must be a positive rate ratio, got {margin!r}.")
+        margin = validate.positive("margin", margin)
         rates, rows = self.posterior, []
         for arm, versus in pairs_of(self.arms, self.control):
             figures = (*rates.difference(arm, versus), *rates.ratio(arm, versus))
@@ -170,9 +193,9 @@ class RateFit(Fit):
         return pd.DataFrame(rows, columns=columns)
 
     def parameters(self) -> pd.DataFrame:
-        """Return the dispersion, course type ratios, learnt prior and powers, with 95% intervals."""
+        """Return the dispersion, ratios of course types and covariates, learnt prior and powers, with 95% intervals."""
         rows: list[Any] = []
-        for name, draws in self.idata["posterior"].to_dataset().drop_vars("rate").items():
+        for name, draws in self.idata["posterior"].to_dataset().drop_vars(_RATES, errors="ignore").items():
             levels = draws[draws.dims[2]].to_numpy() if draws.ndim > 2 else [""]
             limits = np.quantile(draws.to_numpy().reshape(-1, len(levels)), QUANTILES, axis=0)
             rows += zip([name] * len(levels), map(str, levels), *limits, strict=True)
@@ -200,19 +223,19 @@ class RateFit(Fit):
 
     def plot_rates(self, ax: Axes | None = None) -> Axes:
         """Draw the posterior density of each arm's rate."""
-        return rate_plots.rates(self, ax)
+        return rate_plots.rates(self._pooled_draws, self.control, self.unit, ax)
 
     def plot_differences(self, ax: Axes | None = None) -> Axes:
         """Draw the posterior density of each arm's rate less the control's."""
-        return rate_plots.differences(self, ax)
+        return rate_plots.differences(self._pooled_draws, self.control, self.unit, ax)
 
     def plot_skellam(self, ax: Axes | None = None) -> Axes:
         """Draw the difference in events between a new patient and a new control patient."""
-        return rate_plots.skellam(self, ax)
+        return rate_plots.skellam(self.skellam(), self.arms, self.control, ax)
 
     def plot_mean_variance(self, ax: Axes | None = None) -> Axes:
         """Draw variance against mean on log scales, with the fitted and the Poisson line."""
-        return rate_plots.mean_variance(self, ax)
+        return rate_plots.mean_variance(self.mean_variance(), self.arms, self.control, ax)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {
@@ -234,36 +257,28 @@ class RateFit(Fit):
             "events": int(observed["events"].sum()),
             "subjects": int(observed["subjects"].sum()) or None,
         }
-        return self._settings() | counts | {"cautions": self.cautions}
+        return {"control": self.control, "unit": self.unit, "over_time": self.over_time, **counts}
 
     def page(self) -> Page:
-        return Page("aestan.safety", "rates.html", {"rates": self, "ratios": self.ratios()})
-
-    def to_record(self) -> Record:
-        return Record(self.idata, self.diagnostics, self._settings(), self.parts)
+        return Page("aestan.safety", "rates.html", {"rates": self})
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        from aestan.safety.rates.model import RateModel
+    def from_format1(cls, record: Record) -> Self:
+        settings, tables = dict(record.settings), record.tables
+        settings["model"] = settings.pop("rate_model") | {"baseline": "constant"}
+        return replace(cls.from_record(replace(record, settings=settings | {"parts": {}})), parts=tables)
 
-        saved = record.settings
-        return cls(
-            RateModel.from_dict(saved["rate_model"]),
-            record.idata,
-            record.diagnostics,
-            saved["control"],
-            saved["unit"],
-            tuple(saved["notes"]),
-            record.tables,
-        )
+    @property
+    def _rate_draws(self) -> list[Floats]:
+        """(draw, arm) rates: of the model, and then of any other end of a bracket."""
+        posterior = self.idata["posterior"]
+        return [
+            posterior[name].to_numpy().reshape(-1, len(self.arms)) for name in _RATES if name in posterior
+        ]
 
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "rate_model": self.model.to_dict(),
-            "control": self.control,
-            "unit": self.unit,
-            "notes": self.notes,
-        }
+    @property
+    def _pooled_draws(self) -> pd.DataFrame:
+        return pd.DataFrame(np.concatenate(self._rate_draws), columns=self.arms)
 
     def _of_patients(self, name: str) -> pd.DataFrame:
         if name not in self.parts:

@@ -16,7 +16,7 @@ from aestan.safety.rates.cells import PatientCells
 
 def at_nodes(cells: PatientCells, nodes: int) -> PatientCells:
     """Return cells with at most ``nodes`` exposures an arm, whose ``patients`` are weights of either sign."""
-    if cells.types or np.bincount(cells.arm).max() <= nodes:
+    if cells.exposure.shape[1] > 1 or cells.covariates.size or np.bincount(cells.arm).max() <= nodes:
         return cells
     cell = cells.cell_of_profile
     arms, exposures, events, patients = [], [], [], []
@@ -33,6 +33,7 @@ def at_nodes(cells: PatientCells, nodes: int) -> PatientCells:
         cells,
         arm=np.array(arms),
         exposure=np.array(exposures)[:, None],
+        covariates=np.zeros((len(arms), 0)),
         first=np.cumsum([0, *map(len, events)]),
         events=np.concatenate(events)[:, None],
         patients=np.concatenate(patients),

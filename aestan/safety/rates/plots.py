@@ -2,73 +2,63 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from aestan.report.theme import GREY, INK, PALETTE, new_axes, plain, ratio_axis
+from aestan.arrays import Floats
+from aestan.report.theme import GREY, INK, new_axes, plain, ratio_axis
+from aestan.safety.drawing import arm_colours, legend
 from aestan.safety.rates.predictive import log_log_line
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from matplotlib.axes import Axes
 
-    from aestan.safety.rates.fit import RateFit
+_BINS = 150
+_BANDWIDTH = 0.25  # in standard deviations
 
 
-def arm_colours(arms: Sequence[str], control: str) -> dict[str, str]:
-    """Return the colour of each arm, the same in every plot."""
-    treated = [arm for arm in arms if arm != control]
-    colours = {arm: PALETTE[place % (len(PALETTE) - 1)] for place, arm in enumerate(treated)}
-    return {arm: colours.get(arm, INK) for arm in arms}
-
-
-def legend(ax: Axes, **options: Any) -> Axes:
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize=9, **options)
-    return ax
-
-
-def _density(ax: Axes, draws: Any, label: str, colour: str, least: float = -np.inf) -> None:
-    from scipy.stats import gaussian_kde
+def _density(ax: Axes, draws: Floats, label: str, colour: str) -> None:
+    from scipy.ndimage import gaussian_filter1d
 
     # The far tails of a rate with no events would flatten everything else.
     low, first, third, high = np.quantile(draws, [0.0005, 0.25, 0.75, 0.9995])
     reach = 5 * (third - first)
     low, high = max(low, first - reach), min(high, third + reach)
     inside = draws[(draws >= low) & (draws <= high)]
-    grid, kernel = np.linspace(low, high, 150), gaussian_kde(inside, 0.25)
-    height = kernel(grid) + (kernel(2 * least - grid) if np.isfinite(least) else 0)
-    height *= len(inside) / len(draws)
+    counts, edges = np.histogram(inside, _BINS, (low, high))
+    grid, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+    height = gaussian_filter1d(counts / (step * len(draws)), _BANDWIDTH * inside.std() / step)
     ax.plot(grid, height, color=colour, label=plain(label))
     ax.fill_between(grid, height, color=colour, alpha=0.12, linewidth=0)
     ax.set(ylabel="Posterior density", yticks=[])
 
 
-def rates(fit: RateFit, ax: Axes | None) -> Axes:
+def rates(draws: pd.DataFrame, control: str, unit: str, ax: Axes | None) -> Axes:
+    """``draws`` has a column for each arm."""
     ax = new_axes(ax, height=3)
-    for arm, colour in arm_colours(fit.arms, fit.control).items():
-        _density(ax, fit.idata["posterior"]["rate"].sel(arm=arm).to_numpy().ravel(), arm, colour, least=0)
+    for arm, colour in arm_colours(list(draws), control).items():
+        _density(ax, draws[arm].to_numpy(), arm, colour)
     # The spike of an arm with no event would flatten the others.
-    peaks = [float(np.asarray(line.get_ydata()).max()) for line in ax.lines[-len(fit.arms) :]]
-    ax.set(xlabel=f"All events per {plain(fit.unit)}", ylim=(0, 1.05 * min(max(peaks), 8 * min(peaks))))
+    peaks = [float(np.asarray(line.get_ydata()).max()) for line in ax.lines[-draws.shape[1] :]]
+    ax.set(xlabel=f"All events per {plain(unit)}", ylim=(0, 1.05 * min(max(peaks), 8 * min(peaks))))
     return legend(ax)
 
 
-def differences(fit: RateFit, ax: Axes | None) -> Axes:
-    ax, rate = new_axes(ax, height=3), fit.idata["posterior"]["rate"]
-    for arm, colour in arm_colours(fit.arms, fit.control).items():
-        if arm != fit.control:
-            _density(ax, (rate.sel(arm=arm) - rate.sel(arm=fit.control)).to_numpy().ravel(), arm, colour)
+def differences(draws: pd.DataFrame, control: str, unit: str, ax: Axes | None) -> Axes:
+    ax = new_axes(ax, height=3)
+    for arm, colour in arm_colours(list(draws), control).items():
+        if arm != control:
+            _density(ax, (draws[arm] - draws[control]).to_numpy(), arm, colour)
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set(xlabel=f"Events per {plain(fit.unit)}, less those of {plain(fit.control)}", ylim=(0, None))
+    ax.set(xlabel=f"Events per {plain(unit)}, less those of {plain(control)}", ylim=(0, None))
     return legend(ax)
 
 
-def skellam(fit: RateFit, ax: Axes | None) -> Axes:
-    ax, table, colours = new_axes(ax, height=3), fit.skellam(), arm_colours(fit.arms, fit.control)
-    for arm, pair in table[table["versus"] == fit.control].groupby("arm", sort=False):
+def skellam(table: pd.DataFrame, arms: list[str], control: str, ax: Axes | None) -> Axes:
+    ax, colours = new_axes(ax, height=3), arm_colours(arms, control)
+    for arm, pair in table[table["versus"] == control].groupby("arm", sort=False):
         below = pair["probability"].cumsum()
         shown = pair[(below > 0.005) & (below - pair["probability"] < 0.995)]
         ax.plot(
@@ -76,18 +66,18 @@ def skellam(fit: RateFit, ax: Axes | None) -> Axes:
         )
     ax.axvline(0, color=GREY, linewidth=1)
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel=f"Events of a new patient, less those of one on {plain(fit.control)}", ylabel="Probability")
+    ax.set(xlabel=f"Events of a new patient, less those of one on {plain(control)}", ylabel="Probability")
     ax.set_ylim(0, None)
     return legend(ax)
 
 
-def mean_variance(fit: RateFit, ax: Axes | None) -> Axes:
-    ax, groups = new_axes(ax), fit.mean_variance()
+def mean_variance(groups: pd.DataFrame, arms: list[str], control: str, ax: Axes | None) -> Axes:
+    ax = new_axes(ax)
     shown = groups[groups["variance"] > 0]
     ax.set(xlabel="Mean count", ylabel="Variance")
     if shown.empty:
         return ax
-    for arm, colour in arm_colours(fit.arms, fit.control).items():
+    for arm, colour in arm_colours(arms, control).items():
         own = shown[shown["arm"] == arm]
         ax.scatter(
             own["mean"], own["variance"], s=18, color=colour, alpha=0.6, linewidths=0, label=plain(arm)

@@ -26,7 +26,7 @@ def draw_counts(rng: np.random.Generator, mean: Floats, sigma: Floats | None) ->
 
 
 def bayesian_p_values(
-    cells: PatientCells, mean: Floats, replicate: Callable[[slice, Floats], Floats]
+    cells: PatientCells, arms: list[str], mean: Floats, replicate: Callable[[slice, Floats], Floats]
 ) -> pd.DataFrame:
     """Compare each arm's patients with replicates of them.
 
@@ -42,7 +42,7 @@ def bayesian_p_values(
         pairs.append([_statistics(counts, means, starts) for counts in (seen, replicate(block, means))])
     observed, replicated = np.concatenate(pairs, axis=1)
     tied = np.isclose(replicated, observed, rtol=1e-12, atol=0)
-    index = pd.MultiIndex.from_product([cells.observed["arm"], STATISTICS], names=["arm", "statistic"])
+    index = pd.MultiIndex.from_product([arms, STATISTICS], names=["arm", "statistic"])
     columns = {
         "observed": np.median(observed, axis=0),
         "replicated": np.median(replicated, axis=0),

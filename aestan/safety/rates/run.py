@@ -25,46 +25,55 @@ from aestan.engine import (
 )
 from aestan.engine.loo import Loo, loo
 from aestan.safety.posterior import GammaRates
-from aestan.safety.rates import predictive
+from aestan.safety.rates import predictive, stan_data
 from aestan.safety.rates.cells import PatientCells
 from aestan.safety.rates.families import FAMILIES, RateFamily
 from aestan.safety.rates.interpolation import at_nodes
+from aestan.safety.rates.patients import Patients
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PROGRAM = Program("trial_rates")
 
-_PARAMETERS = ("log_rate", "log_dispersion", "log_type_ratio", "unevenness", "hyper")
+_PARAMETERS = (
+    "log_rate",
+    "log_dispersion",
+    "log_type_ratio",
+    "unevenness",
+    "hyper",
+    "coefficient",
+    "log_baseline",
+)
 _NEW_PATIENTS = 200  # an arm, for each draw
-_EXACT_DRAWS = (4, 1000)
+_EXACT_DRAWS = (4, 1000)  # chains and draws, for the plots and checks of a closed form
 _REPLICATED_PATIENTS = 20_000_000  # over all draws, unless that leaves too few draws
-_REPLICATES = (400, 1000)
+_REPLICATES = (400, 1000)  # fewest and most
 _FIRST_NODES = 10
 _CHECKED_DRAWS = 50
 _INTERPOLATION_ERROR = 0.01  # the range of the log-likelihood's error over those draws
 
 
-def solve(data: dict[str, Any], cells: PatientCells, seed: int) -> RateRun:
+def solve(patients: Patients, choices: dict[str, Any], seed: int) -> RateRun:
     """Draw from the conjugate Poisson model's gamma posterior."""
-    observed = cells.observed
-    shape = data["prior_shape"] + observed["events"].to_numpy(float)
-    exact = GammaRates(shape, data["prior_rate"] + observed["exposure"].to_numpy(float) / cells.scale)
+    observed = patients.observed
+    shape = choices["prior_shape"] + observed["events"].to_numpy(float)
+    exact = GammaRates(shape, choices["prior_rate"] + observed["exposure"].to_numpy(float) / patients.scale)
     rate = np.random.default_rng(seed).gamma(shape, 1 / exact.rate, (*_EXACT_DRAWS, len(shape)))
-    return RateRun(
-        data, cells, Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior"), seed, exact
-    )
+    draws, diagnostics = Draws({"rate": rate}, {}), Diagnostics("the exact gamma posterior")
+    return RateRun(choices, patients, PatientCells.collapse(patients), draws, diagnostics, seed, exact)
 
 
-def sample(data: dict[str, Any], cells: PatientCells, sampler: Sampler, seed: int) -> RateRun:
+def sample(patients: Patients, choices: dict[str, Any], sampler: Sampler, seed: int) -> RateRun:
     """Run NUTS. A series is summed at more and more exposures, until that is as good as at all of them."""
-    nodes = _FIRST_NODES
+    cells, nodes = PatientCells.collapse(patients), _FIRST_NODES
+    data = stan_data.by_cell(patients, cells, choices)
     while True:
         fitted = at_nodes(cells, nodes) if _family(data).series else cells
         draws, diagnostics = sample_until_converged(
             PROGRAM, data | fitted.stan_data(), sampler, seed, _judge, inits=0.5
         )
-        run = RateRun(data, cells, draws, diagnostics, seed)
+        run = RateRun(data, patients, cells, draws, diagnostics, seed)
         if fitted is cells or run.error_of(fitted) < _INTERPOLATION_ERROR:
             return run
         nodes *= 3
@@ -84,6 +93,7 @@ class RateRun:
     """Draws, with rates per average patient as in Stan."""
 
     data: dict[str, Any]
+    patients: Patients
     cells: PatientCells
     draws: Draws
     diagnostics: Diagnostics
@@ -92,29 +102,39 @@ class RateRun:
 
     def observed(self) -> pd.DataFrame:
         """Return the counts by arm, with the posterior's parameters where it is a gamma."""
-        if self.exact is None:
-            return self.cells.observed.assign(likelihood_power=self.data["power"])
-        return self.cells.observed.assign(
-            gamma_shape=self.exact.shape, gamma_rate=self.exact.rate * self.cells.scale
-        )
+        patients = self.patients
+        if self.exact:
+            return patients.observed.assign(
+                gamma_shape=self.exact.shape, gamma_rate=self.exact.rate * patients.scale
+            )
+        modelled = patients.sum_by_arm(patients.events).sum(axis=1)
+        return patients.observed.assign(events_modelled=modelled, likelihood_power=self.data["power"])
 
-    def idata(self) -> xr.DataTree:
-        """Return the draws, labelled and in the data's own unit."""
-        found = self.draws.variables
-        posterior = {"rate": found["rate"] / self.cells.scale}
-        dims = {"rate": ["arm"], "course_type_ratio": ["course_type"]}
+    @property
+    def rate(self) -> Floats:
+        """Draws of each arm's rate, in the data's own unit."""
+        return self.draws["rate"] / self.patients.scale
+
+    def idata(self, **other_rates: Floats) -> xr.DataTree:
+        """Return the draws, labelled."""
+        found, patients = self.draws.variables, self.patients
+        posterior = {"rate": self.rate, **other_rates}
+        dims = {name: ["arm"] for name in posterior}
+        dims |= {"course_type_ratio": ["course_type"], "covariate_ratio": ["covariate"]}
         if "log_dispersion" in found:
             by_arm = self.data["dispersion_by_arm"]
             posterior["dispersion"] = np.exp(
                 found["log_dispersion"] if by_arm else found["log_dispersion"][..., 0]
             )
             dims["dispersion"] = ["arm"] if by_arm else []
-        if self.cells.types:
+        if patients.types:
             posterior["course_type_ratio"] = _type_ratio(found)
+        if "coefficient" in found:
+            posterior["covariate_ratio"] = np.exp(found["coefficient"])
         if "hyper" in found:
             posterior |= {"prior_shape": found["hyper"][..., 0], "prior_rate": found["hyper"][..., 1]}
         groups = {"posterior": posterior} | ({} if self.exact else {"sample_stats": self.draws.stats})
-        coords = {"arm": list(self.cells.observed["arm"]), "course_type": self.cells.types}
+        coords = {"arm": patients.arms, "course_type": patients.types, "covariate": list(patients.covariates)}
         return make_idata(groups, dims, coords, provenance(self.seed, *([] if self.exact else [PROGRAM])))
 
     def loo(self) -> Loo:
@@ -141,14 +161,13 @@ class RateRun:
             sigma = None if self._sigma is None else self._sigma[block][:, arm_of_patient]
             return predictive.draw_counts(rng, means, sigma)
 
-        mean = self._thinned["rate"][:, cells.arm] * cells.weighted_exposure(_type_ratio(self._thinned))
-        return predictive.bayesian_p_values(cells, mean, replicate)
+        return predictive.bayesian_p_values(cells, self.patients.arms, self._cell_means(), replicate)
 
     def new_patients(self, control: str) -> pd.DataFrame:
         """Return, for each pair of arms, the distribution of the difference between two new patients."""
-        arms = list(self.cells.observed["arm"])
+        arms = self.patients.arms
         tables = [pd.DataFrame({"arm": "", "versus": "", "difference": 0, "probability": 0.0}, index=[])]
-        if self.cells.observed["subjects"].isna().any():
+        if self.patients.observed["subjects"].isna().any():
             return tables[0]
         for arm, versus in pairs_of(arms, control):
             pair = [arm, versus]
@@ -160,6 +179,20 @@ class RateRun:
             columns = {"difference": values.astype("int64"), "probability": probability}
             tables.append(pd.DataFrame({"arm": arms[arm], "versus": arms[versus], **columns}))
         return pd.concat(tables, ignore_index=True)
+
+    def _cell_means(self) -> Floats:
+        """Return the (draw, cell) events expected of one patient, as in trial_rates_means.stan."""
+        draws, cells, pieces = self._thinned, self.cells, self.patients.pieces
+        size, exposure = np.bincount(cells.cell_of_patient), cells.exposure.sum(axis=1)
+        if pieces:
+            weighted = np.exp(draws["log_baseline"]) @ pieces.time_in(exposure).T
+        else:
+            weighted = _type_ratio(draws) @ cells.exposure.T
+        weighted *= size @ exposure / (weighted @ size)[:, None]
+        if "coefficient" in draws:
+            factor = np.exp(draws["coefficient"] @ cells.covariates.T)
+            weighted *= factor / np.average(factor, axis=1, weights=size * exposure)[:, None]
+        return draws["rate"][:, cells.arm] * weighted
 
     @cached_property
     def _thinned(self) -> dict[str, Floats]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats
-from aestan.core.fit import Fit
-from aestan.data.tables.text import listed
+from aestan.core import Fit
 from aestan.data.trial.terms import KEYS
 from aestan.engine import Diagnostics, Record
-from aestan.report import Page, format_number
+from aestan.report import Page
 from aestan.safety.classical import compare_risks
 from aestan.safety.posterior import QUANTILES
 from aestan.safety.terms import plots as term_plots
+from aestan.safety.terms.comparisons import COMPARISONS, shortfall_of_terms
+from aestan.safety.terms.page import term_context
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,15 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from aestan.safety.terms.model import TermModel
-
-_LIKELY = 0.95
-_RARE = 0.1
-_UNEQUAL_EXPOSURE = 1.25  # one arm's mean exposure over another's
-
-
-def count_and_size(exposure: bool) -> tuple[str, str]:
-    """Return the columns of `TermCounts` that a model compares."""
-    return ("first_events", "time_at_risk") if exposure else ("with_event", "subjects")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,48 +42,37 @@ class TermFit(Fit):
     control : str
     notes : tuple of str
         What was set aside or assumed.
+    comparison : {"risk_sets", "subjects", "time_at_risk"}
+        How the arms were compared.
+    shortfall : float
+        The share by which one arm's exposure per subject falls short of another's; 0 if little or unknown.
     """
 
     kind: ClassVar[str] = "terms"
 
     model: TermModel
-    idata: xr.DataTree = field(repr=False)
+    idata: xr.DataTree
     diagnostics: Diagnostics
     control: str
-    notes: tuple[str, ...] = field(repr=False)
-    counts: pd.DataFrame = field(repr=False)
+    notes: tuple[str, ...]
+    counts: pd.DataFrame
+    comparison: str
+    shortfall: float
 
     @property
     def measure(self) -> str:
         """The name of the summary's column of ratios."""
-        return "rate_ratio" if self.model.exposure else "odds_ratio"
+        return COMPARISONS[self.comparison].measure
 
     @property
     def compared(self) -> str:
         """What is compared between arms, in words."""
-        return "first events per time at risk" if self.model.exposure else "subjects with an event"
+        return COMPARISONS[self.comparison].words
 
     @property
-    def cautions(self) -> list[str]:
+    def cautions(self) -> tuple[str, ...]:
         """What a reader must know before quoting the terms."""
-        if self.model.exposure or "time_at_risk" not in self.counts:
-            return []
-        # An event ends a subject's time at risk, so only a rare term's is near the whole exposure.
-        rows = self.counts
-        risk = np.maximum(
-            rows["with_event"] / rows["subjects"], rows["control_with_event"] / rows["control_subjects"]
-        )
-        own, control = (rows[f"{arm}time_at_risk"] / rows[f"{arm}subjects"] for arm in ("", "control_"))
-        by_arm = (own / control)[risk <= _RARE].groupby(rows["arm"], sort=False).median()
-        unequal = by_arm[~by_arm.between(1 / _UNEQUAL_EXPOSURE, _UNEQUAL_EXPOSURE)]
-        if unequal.empty:
-            return []
-        shares = listed(f"{arm} {share:.0%}" for arm, share in unequal.items())
-        return [
-            f"Time at risk per subject differs from that of {self.control} ({shares} of it). "
-            "Comparing subjects with an event flatters the arm with less: compare terms per time at risk too "
-            "(--term-exposure)."
-        ]
+        return COMPARISONS[self.comparison].cautions(self.shortfall)
 
     def summary(self, margin: float | None = None) -> pd.DataFrame:
         """Return one row for each term and treated arm, in the order of the data.
@@ -119,46 +100,41 @@ class TermFit(Fit):
             ["prob_excess", "prob_above_margin"], ascending=False, ignore_index=True
         )
 
-    def for_readers(self) -> pd.DataFrame:
-        """Return `ranked` with the columns that a page adds: counts as fractions, and a flag at 0.95."""
-        table = self.ranked()
-        count, size = count_and_size(self.model.exposure)
-        for name, prefix in (("own", ""), ("control", "control_")):
-            table[name] = (
-                table[prefix + count].map(format_number) + "/" + table[prefix + size].map(format_number)
-            )
-        return table.assign(likely=table["prob_excess"] >= _LIKELY, points=100 * table["risk_difference"])
-
     def plot_risks(self, top: int = 25, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
         """Draw the dot-and-forest plot of the ``top`` commonest terms, on two axes side by side."""
-        return term_plots.risks(self, top, ax)
+        return term_plots.risks(self.summary(), self.control, top, ax)
 
     def plot_effects(self, top: int = 20, ax: Axes | None = None) -> Axes:
         """Draw the shrunk ratios of the ``top`` terms likeliest to be in excess."""
-        return term_plots.effects(self, top, ax)
+        arms, how = [self.control, *self.counts["arm"].unique()], COMPARISONS[self.comparison]
+        return term_plots.effects(self.ranked(), arms, how, self.model.margin, top, ax)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return dict.fromkeys(("summary", "terms"), self.summary())
 
     def facts(self) -> dict[str, Any]:
-        return self._settings() | {"terms": self.idata["posterior"].sizes["term"], "cautions": self.cautions}
+        terms = self.idata["posterior"].sizes["term"]
+        return {"control": self.control, "terms": terms, "comparison": self.comparison}
 
     def page(self) -> Page:
-        return Page("aestan.safety", "terms.html", {"terms": self})
-
-    def to_record(self) -> Record:
-        return Record(self.idata, self.diagnostics, self._settings(), {"term_counts": self.counts})
+        return Page(
+            "aestan.safety", "terms.html", {"terms": self, **term_context(self.ranked(), self.comparison)}
+        )
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        from aestan.safety.terms.model import TermModel
-
-        saved = record.settings
-        model, counts = TermModel.from_dict(saved["term_model"]), record.tables["term_counts"]
-        return cls(model, record.idata, record.diagnostics, saved["control"], tuple(saved["notes"]), counts)
-
-    def _settings(self) -> dict[str, Any]:
-        return {"term_model": self.model.to_dict(), "control": self.control, "notes": self.notes}
+    def from_format1(cls, record: Record) -> Self:
+        settings, counts = dict(record.settings), record.tables["term_counts"]
+        settings["model"] = settings.pop("term_model")
+        control = counts.filter(regex="^control_").rename(columns=lambda name: name.removeprefix("control_"))
+        by_arm = pd.concat(
+            [counts, counts[KEYS].join(control).assign(arm=settings["control"])], ignore_index=True
+        )
+        settings |= {
+            "counts": None,
+            "comparison": "time_at_risk" if settings["model"]["exposure"] else "subjects",
+            "shortfall": shortfall_of_terms(by_arm),
+        }
+        return replace(cls.from_record(replace(record, settings=settings)), counts=counts)
 
     @property
     def _effect(self) -> Floats:

@@ -10,20 +10,20 @@ import pandas as pd
 from aestan.data.trial.terms import KEYS
 from aestan.errors import InputError
 from aestan.report.theme import GREY, new_axes, new_panels, plain, ratio_axis
-from aestan.safety.rates.plots import arm_colours, legend
+from aestan.safety.drawing import arm_colours, legend
+from aestan.safety.terms.comparisons import TermComparison
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from matplotlib.axes import Axes
 
-    from aestan.safety.terms.fit import TermFit
 
-
-def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
-    table = fit.summary()
-    table["risk"] = table["with_event"] / table["subjects"]
-    table["control_risk"] = table["control_with_event"] / table["control_subjects"]
+def risks(table: pd.DataFrame, control: str, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
+    table = table.assign(
+        risk=table["with_event"] / table["subjects"],
+        control_risk=table["control_with_event"] / table["control_subjects"],
+    )
     by_term = table.groupby(KEYS)[["risk", "control_risk", "risk_difference"]].max()
     commonest = by_term.loc[by_term[["risk", "control_risk"]].max(axis=1).nlargest(top).index]
     shown = commonest.sort_values("risk_difference", ascending=False)
@@ -32,14 +32,14 @@ def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
     elif np.shape(np.asarray(ax, object)) != (2,):
         raise InputError(f"ax must be two axes, for the dots and for the forest, got {ax!r}.")
     dots, forest = map(new_axes, ax)
-    colours = arm_colours([fit.control, *table["arm"].unique()], fit.control)
+    colours = arm_colours([control, *table["arm"].unique()], control)
     dots.scatter(
         100 * shown["control_risk"],
         np.arange(len(shown)),
         s=18,
         marker="s",
-        color=colours[fit.control],
-        label=plain(fit.control),
+        color=colours[control],
+        label=plain(control),
     )
     for arm, rows, own in _rows(dots, table, shown.index):
         dots.scatter(100 * own["risk"], rows, s=20, color=colours[arm], label=plain(arm))
@@ -48,21 +48,24 @@ def risks(fit: TermFit, top: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
     forest.set(ylim=dots.get_ylim(), yticks=dots.get_yticks())
     forest.tick_params(labelleft=False)
     dots.set_xlabel("Subjects with the event (%)")
-    forest.set_xlabel(f"Risk less that of {plain(fit.control, 25)} (percentage points)")
+    forest.set_xlabel(f"Risk less that of {plain(control, 25)} (percentage points)")
     legend(dots, loc="lower left", bbox_to_anchor=(0, 1), ncols=1 + len(colours) // 6)
     return ax
 
 
-def effects(fit: TermFit, top: int, ax: Axes | None) -> Axes:
-    table = fit.summary()
-    shown = pd.MultiIndex.from_frame(fit.ranked()[KEYS].drop_duplicates().head(top))
+def effects(
+    ranked: pd.DataFrame, arms: list[str], how: TermComparison, margin: float, top: int, ax: Axes | None
+) -> Axes:
+    """``arms`` starts with the control."""
+    control, table = arms[0], ranked.sort_values("arm", key=lambda arm: arm.map(arms.index))
+    shown = pd.MultiIndex.from_frame(ranked[KEYS].drop_duplicates().head(top))
     ax = new_axes(ax, 9, _height(table, len(shown)))
-    colours = arm_colours([fit.control, *table["arm"].unique()], fit.control)
+    colours = arm_colours([control, *table["arm"].unique()], control)
     for arm, rows, own in _rows(ax, table, shown):
-        _intervals(ax, rows, own[[fit.measure, "lower", "upper"]], colours[arm], plain(arm))
+        _intervals(ax, rows, own[[how.measure, "lower", "upper"]], colours[arm], plain(arm))
     ax.axvline(1, color=GREY, linewidth=1)
-    ax.axvline(fit.model.margin, color=GREY, linewidth=1, linestyle="--", label="Margin")
-    ax.set(xscale="log", xlabel=f"{fit.measure.replace('_', ' ').capitalize()} against {plain(fit.control)}")
+    ax.axvline(margin, color=GREY, linewidth=1, linestyle="--", label="Margin")
+    ax.set(xscale="log", xlabel=f"{how.ratio.capitalize()} against {plain(control)}")
     ratio_axis(ax.xaxis)
     return legend(ax, loc="upper left", bbox_to_anchor=(1, 1))
 

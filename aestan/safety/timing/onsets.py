@@ -12,19 +12,17 @@ import pandas as pd
 from aestan.data.trial.trial import Trial, choose_control, pairs_of
 from aestan.engine import resolve_seed
 from aestan.errors import InputError
-from aestan.report.theme import new_axes, plain
 from aestan.safety.classical import Z
 from aestan.safety.posterior import GammaRates
 from aestan.safety.priors import JEFFREYS
-from aestan.safety.rates.plots import arm_colours, legend
-from aestan.safety.timing import survival
+from aestan.safety.timing import plots, survival
+from aestan.safety.timing.partial_likelihood import first_cases, hazard_ratios
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DRAWS = 4000
-_FEWEST_DRAWN = 5  # subjects still followed
-_FEWEST_COMPARED, _SHARE_COMPARED = 10, 0.2  # the same, of each arm whose mean is put in a ratio
+_FEWEST_COMPARED, _SHARE_COMPARED = 10, 0.2  # still followed, of each arm whose mean is put in a ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Timing:
     hazards : pandas.DataFrame
         The piecewise model's first events per subject-day, in each arm and piece.
     hazard_ratios : pandas.DataFrame
-        Every pair of arms, if their piecewise hazards are proportional.
+        Cox's ratio of the hazards of a first event, for every pair of arms.
     mean_cumulative : pandas.DataFrame
         By ``arm`` and ``day``: the ``mean`` number of events so far in a subject who is still exposed.
     """
@@ -73,31 +71,11 @@ class Timing:
 
     def plot_first_event(self, ax: Axes | None = None) -> Axes:
         """Draw Kaplan-Meier's steps over the piecewise exponential curve and its band."""
-        ax = new_axes(ax)
-        for arm, colour, own in self._by_arm(self.first_event):
-            ax.step(own["day"], own["kaplan_meier"], where="post", color=colour, lw=1.4, label=plain(arm))
-            ax.plot(own["day"], own["piecewise"], "--", color=colour, lw=1)
-            ax.fill_between(own["day"], own["piecewise_lower"], own["piecewise_upper"], **_band(colour))
-        ax.set(xlabel="Days from the first dose", ylabel="Chance of having had an event", ylim=(0, None))
-        return legend(ax)
+        return plots.first_event(self.first_event, self.control, ax)
 
     def plot_mean_cumulative(self, ax: Axes | None = None) -> Axes:
         """Draw the mean cumulative function, while five or more subjects are exposed."""
-        ax, table = new_axes(ax), self.mean_cumulative
-        enough = np.minimum(_FEWEST_DRAWN, table.groupby("arm")["at_risk"].transform("max"))
-        for arm, colour, own in self._by_arm(table[table["at_risk"] >= enough]):
-            ax.step(own["day"], own["mean"], where="post", color=colour, lw=1.4, label=plain(arm))
-            ax.fill_between(own["day"], own["lower"], own["upper"], step="post", **_band(colour))
-        ax.set(xlabel="Days from the first dose", ylabel="Mean events so far, per subject", ylim=(0, None))
-        return legend(ax)
-
-    def _by_arm(self, table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
-        colours = arm_colours(list(table["arm"].unique()), self.control)
-        return [(arm, colour, table[table["arm"] == arm]) for arm, colour in colours.items()]
-
-
-def _band(colour: str) -> dict[str, Any]:
-    return {"color": colour, "alpha": 0.12, "linewidth": 0}
+        return plots.mean_cumulative(self.mean_cumulative, self.control, ax)
 
 
 def time_to_event(
@@ -115,7 +93,7 @@ def time_to_event(
         With days of exposure and of onset.
     control : str, optional
     breaks : sequence of float, optional
-        Days on which the hazard may change. By default up to five, which share the first events equally.
+        Days on which the piecewise hazard may change. By default up to five, which share the first events equally.
     seed : int, optional
         For the band of the piecewise curve.
 
@@ -133,7 +111,7 @@ def time_to_event(
             raise InputError(f"Arm {arm!r} has no exposure, so it has no time at risk.")
         hazards[arm], curves[arm] = _piecewise(own, breaks, rng)
         means[arm] = survival.mean_cumulative(trial.subjects["days"][own.index], events[events["arm"] == arm])
-    ratios = _hazard_ratios(first, trial.arms, control, breaks)
+    ratios = _hazard_ratios(events, trial.subjects, trial.arms, control)
     return Timing(control, _stack(curves), _stack(hazards), ratios, _stack(means))
 
 
@@ -149,14 +127,11 @@ def _piecewise(
 
 
 def _hazard_ratios(
-    first: pd.DataFrame, arms: list[str], control: str, breaks: Sequence[float] | None
+    events: pd.DataFrame, subjects: pd.DataFrame, arms: list[str], control: str
 ) -> pd.DataFrame:
-    rows = []
-    for arm, versus in pairs_of(arms, control):
-        names = arms[arm], arms[versus]
-        edges = survival.piece_edges(first[first["arm"].isin(names)], breaks)
-        tallies = (survival.tally_pieces(first[first["arm"] == name], edges) for name in names)
-        rows.append((*names, *survival.hazard_ratio(*tallies)))
+    cases, pairs = first_cases(events.assign(comparison=0)), pairs_of(arms, control)
+    names = [(arms[arm], arms[versus]) for arm, versus in pairs]
+    rows = [(*pair, *ratio) for pair, ratio in zip(names, hazard_ratios(cases, subjects, names), strict=True)]
     return pd.DataFrame(rows, columns=["arm", "versus", "hazard_ratio", "lower", "upper", "prob_higher"])
 
 

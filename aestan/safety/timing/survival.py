@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aestan.arrays import Floats, Ints
+from aestan.arrays import Floats
+from aestan.data.trial.risk_sets import at_risk, cumulative_incidence, curve_days
 from aestan.safety.classical import Z
 from aestan.safety.posterior import QUANTILES
 
-_MOST_DAYS = 400  # at which a curve is tabulated
 _MOST_PIECES = 6
 _EVENTS_A_PIECE = 10
-_LOG_RATIOS = (-25, 25, 50_001)  # the grid of a hazard ratio
 
 
 def piece_edges(first: pd.DataFrame, breaks: Sequence[float] | None) -> Floats:
@@ -41,28 +39,17 @@ def tally_pieces(first: pd.DataFrame, edges: Floats) -> pd.DataFrame:
     )
 
 
-def _grid(*days: Any) -> Floats:
-    every = np.unique(np.concatenate([[0], *days]))
-    return every[np.unique(np.linspace(0, len(every) - 1, _MOST_DAYS).round().astype(int))]
-
-
-def _at_risk(ends: Any, days: Floats) -> Ints:
-    return len(ends) - np.searchsorted(np.sort(ends), days)
-
-
 def first_event_curves(first: pd.DataFrame, pieces: pd.DataFrame, hazards: Floats) -> pd.DataFrame:
     """Return Kaplan-Meier's curve, and that of the (draw, piece) ``hazards``."""
-    days = _grid(first["days"], pieces["end"])
-    onsets, events = np.unique(first["days"][first["event"]], return_counts=True)
-    free = np.cumprod(np.append(1, 1 - events / _at_risk(first["days"], onsets)))
+    days = curve_days(first["days"], pieces["end"])
     starts, ends = pieces["start"].to_numpy(), pieces["end"].to_numpy()
     cumulative = hazards @ np.clip(days[:, None] - starts, 0, ends - starts).T
     middle, lower, upper = -np.expm1(-np.quantile(cumulative, QUANTILES, axis=0))
     return pd.DataFrame(
         {
             "day": days,
-            "at_risk": _at_risk(first["days"], days),
-            "kaplan_meier": 1 - free[np.searchsorted(onsets, days, side="right")],
+            "at_risk": at_risk(first["days"], days),
+            "kaplan_meier": cumulative_incidence(first["days"], first["event"], at=days)["incidence"],
             "piecewise": middle,
             "piecewise_lower": lower,
             "piecewise_upper": upper,
@@ -70,26 +57,13 @@ def first_event_curves(first: pd.DataFrame, pieces: pd.DataFrame, hazards: Float
     )
 
 
-def hazard_ratio(arm: pd.DataFrame, versus: pd.DataFrame) -> tuple[float, ...]:
-    """Integrate the baseline hazards out, and the log ratio on a grid, under two Jeffreys priors."""
-    from scipy.integrate import cumulative_trapezoid
-
-    grid = np.linspace(*_LOG_RATIOS)
-    exposed = versus["days_at_risk"].to_numpy() + np.exp(grid)[:, None] * arm["days_at_risk"].to_numpy()
-    log_density = (arm["events"].sum() + 0.5) * grid - np.log(exposed) @ (arm["events"] + versus["events"])
-    log_density -= np.log(exposed.sum(axis=1))
-    below = cumulative_trapezoid(np.exp(log_density - log_density.max()), initial=0)
-    below /= below[-1]
-    return (*np.exp(np.interp(QUANTILES, below, grid)), 1 - np.interp(0, grid, below))
-
-
 def mean_cumulative(exposure: pd.Series[float], events: pd.DataFrame) -> pd.DataFrame:
     """Nelson's estimate, with Lawless and Nadeau's variance, which lets a subject's events cluster."""
     ends, onset = exposure.to_numpy(), events["onset"].to_numpy()
     onsets, which, number = np.unique(onset, return_inverse=True, return_counts=True)
-    exposed = _at_risk(ends, onsets)
+    exposed = at_risk(ends, onsets)
     expected = np.append(0, np.cumsum(number / exposed**2.0))
-    subject, days = exposure.index.get_indexer(events["subject"]), _grid(onsets, ends)
+    subject, days = exposure.index.get_indexer(events["subject"]), curve_days(onsets, ends)
     reached, last = (np.searchsorted(onsets, times, side="right") for times in (days, ends))
     errors = np.zeros(len(days))
     for row, step in enumerate(reached):
@@ -99,4 +73,4 @@ def mean_cumulative(exposure: pd.Series[float], events: pd.DataFrame) -> pd.Data
     # Before any event the variance is estimated as 0, which is no interval at all.
     factor = np.exp(Z * errors / np.where(mean > 0, mean, np.nan))
     columns = {"mean": mean, "se": errors, "lower": mean / factor, "upper": mean * factor}
-    return pd.DataFrame({"day": days, "at_risk": _at_risk(ends, days), **columns})
+    return pd.DataFrame({"day": days, "at_risk": at_risk(ends, days), **columns})

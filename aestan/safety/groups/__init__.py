@@ -1,0 +1,1 @@
+"""Groups of events, in the whole trial and in subgroups of its subjects."""
