@@ -11,6 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
+from aestan import progress
 from aestan.cli.app import run
 from aestan.cli.commands import RESULT_FILES
 from aestan.engine import Program, evaluate
@@ -18,6 +19,8 @@ from aestan.engine.program import REFERENCE_FOLDER, shipped_programs
 from aestan.engine.toolchain import require_toolchain
 
 TESTS = Path(__file__).parent
+# What a test prints must not depend on how busy the machine is.
+progress.PATIENCE_SECONDS = 10**6
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
