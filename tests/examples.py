@@ -15,6 +15,7 @@ def trial():
 EXAMPLES = {
     "signals": lambda: aestan.SignalModel().fit(reports().cohort("SIMULATED-TARGET"), seed=1),
     "screen": lambda: aestan.screen(reports(), seed=1),
+    "review": lambda: aestan.ReviewModel("SIMULATED-TARGET", "Simulated event 0020").fit(reports()),
     "counts": lambda: aestan.CountModel("aec ~ age + sex", family="NBI").fit(
         aestan.simulate_counts(300, seed=1)
     ),

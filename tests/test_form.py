@@ -48,11 +48,10 @@ def fit(request):
 
 
 def test_whatever_is_called_a_model_or_a_fit_is_one():
-    strays = [
-        each for each in CLASSES if each.__name__.endswith(("Model", "Fit")) and each not in FITS + MODELS
-    ]
+    models = [each for each in CLASSES if each.__name__.endswith("Model") and hasattr(each, "fit")]
+    fits = [each for each in CLASSES if each.__name__.endswith("Fit") and hasattr(each, "summary")]
 
-    assert not [each for each in strays if not each.__module__.startswith("aestan.engine")]
+    assert not {*models, *fits} - {*MODELS, *FITS}
 
 
 @by_name("cls", MODELS + FITS)
