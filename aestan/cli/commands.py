@@ -14,7 +14,8 @@ _OWN = {
     "design": "operating.csv stopping.csv resized.csv",
     "safety": "fit.nc ratios.csv contrasts.csv new_patients.csv parameters.csv p_values.csv terms.csv "
     "overview.csv class_by_term.csv incidence.csv first_event.csv hazards.csv hazard_ratios.csv "
-    "mean_cumulative.csv families.csv groups.csv subgroups.csv",
+    "mean_cumulative.csv families.csv groups.csv subgroups.csv cumulative_incidence.csv "
+    "incidence_differences.csv study_table.csv tables.rtf",
     "demo": "fit.nc attrition.csv cases.csv",
     "doctor": None,
 }

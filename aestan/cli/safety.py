@@ -58,6 +58,15 @@ class ScopeOptions:
         list[str] | None,
         option("Count only serious, severe or related events, or one group's. Repeatable.", "GROUP"),
     ] = None
+    day: Annotated[
+        float | None, option("Compare cumulative incidence on this day. By default the usual last one.", "N")
+    ] = None
+    pool_active: Annotated[
+        bool, option("In tables.rtf, add the active arms as one.", None, "--pool-active")
+    ] = False
+    min_percent: Annotated[
+        float | None, option("In tables.rtf, list only terms that this percentage of some arm had.", "P")
+    ] = None
 
 
 @dataclass(frozen=True)

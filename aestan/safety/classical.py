@@ -26,14 +26,24 @@ def wilson(some: Any, every: Any) -> tuple[Any, Any]:
 def risk_difference(some: Any, every: Any, control_some: Any, control_every: Any) -> pd.DataFrame:
     """Return the difference of two proportions, given as Series of counts, with Newcombe's 95% interval."""
     risk, control_risk = some / every, control_some / control_every
-    (low, high), (control_low, control_high) = wilson(some, every), wilson(control_some, control_every)
-    difference = risk - control_risk
+    lower, upper = difference_limits(
+        (risk, *wilson(some, every)), (control_risk, *wilson(control_some, control_every))
+    )
     return pd.DataFrame(
         {
-            "risk_difference": difference,
-            "risk_difference_lower": difference - np.hypot(risk - low, control_high - control_risk),
-            "risk_difference_upper": difference + np.hypot(high - risk, control_risk - control_low),
+            "risk_difference": risk - control_risk,
+            "risk_difference_lower": lower,
+            "risk_difference_upper": upper,
         }
+    )
+
+
+def difference_limits(own: Any, other: Any) -> tuple[Any, Any]:
+    """Return Newcombe's limits for the difference of two independent estimates, each (estimate, lower, upper)."""
+    (first, low, high), (second, other_low, other_high) = own, other
+    return (
+        first - second - np.hypot(first - low, other_high - second),
+        first - second + np.hypot(high - first, second - other_low),
     )
 
 

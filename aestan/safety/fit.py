@@ -16,10 +16,12 @@ from aestan.report import Page
 from aestan.safety.groups.measures import ANY_EVENT
 from aestan.safety.groups.page import group_context
 from aestan.safety.groups.plots import subgroup_forest
+from aestan.safety.listings.study import StudyTables
 from aestan.safety.page import safety_context
 from aestan.safety.rates.fit import RateFit
 from aestan.safety.terms.fit import TermFit
 from aestan.safety.terms.page import term_context
+from aestan.safety.timing.competing import CumulativeIncidence
 from aestan.safety.timing.onsets import Timing
 
 if TYPE_CHECKING:
@@ -56,6 +58,10 @@ class SafetyFit(Fit):
         By ``group`` of events and ``arm``: subjects, risk difference, incidence and hazard ratio.
     subgroups : pandas.DataFrame or None
         The same for each ``subgroup`` of the model's ``by``, with the ``pooled_ratio``.
+    cumulative_incidence : CumulativeIncidence or None
+        The chance of each group's events by day, with death and stopping as competing risks.
+    study : StudyTables or None
+        The tables for a study report.
     """
 
     kind: ClassVar[str] = "safety"
@@ -72,6 +78,8 @@ class SafetyFit(Fit):
     reading: dict[str, Any]
     groups: pd.DataFrame | None = None
     subgroups: pd.DataFrame | None = None
+    cumulative_incidence: CumulativeIncidence | None = None
+    study: StudyTables | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -103,7 +111,14 @@ class SafetyFit(Fit):
         own = {name: value for name, value in vars(self).items() if isinstance(value, pd.DataFrame)}
         compared = {"ratios": self.ratios(), "terms": self.terms.summary()} if self.terms else {}
         timing = {name: getattr(self.timing, name) for name in _TIMING} if self.timing else {}
+        if curves := self.cumulative_incidence:
+            timing |= {"cumulative_incidence": curves.curves, "incidence_differences": curves.differences}
+        if self.study:
+            own["study_table"] = self.study.terms
         return self.rates.tables() | compared | own | timing
+
+    def documents(self) -> dict[str, str]:
+        return {"tables.rtf": self.study.rtf()} if self.study else {}
 
     def facts(self) -> dict[str, Any]:
         return (self.terms.facts() if self.terms else {}) | self.rates.facts() | self.reading

@@ -16,11 +16,13 @@ from aestan.safety.fit import SafetyFit, joined_draws
 from aestan.safety.groups import subgroups as pooling
 from aestan.safety.groups.measures import GroupMeasures
 from aestan.safety.listings import tables as listings
+from aestan.safety.listings.study import study_tables
 from aestan.safety.rates.model import RateModel
 from aestan.safety.rates.run import PROGRAM as RATE_PROGRAM
 from aestan.safety.terms.comparisons import COMPARISONS
 from aestan.safety.terms.model import TermModel
 from aestan.safety.terms.table import TermTable
+from aestan.safety.timing.competing import cumulative_incidence
 from aestan.safety.timing.onsets import time_to_event
 
 
@@ -36,6 +38,10 @@ class SafetyModel(Model):
         Columns of ADSL, kept by `aestan.read_adam`, whose values are subgroups.
     only : str or sequence of str
         Count only the events that are in all of these groups, such as "serious" and "related".
+    day : float, optional
+        When to compare the arms' cumulative incidence; see `cumulative_incidence`.
+    pool_active, min_percent
+        For the study report's tables; see `study_tables`.
     sampler : Sampler, optional
         For the subgroups.
     """
@@ -44,6 +50,9 @@ class SafetyModel(Model):
     terms: TermModel = field(default_factory=TermModel)
     by: str | Sequence[str] = ()
     only: str | Sequence[str] = ()
+    day: float | None = None
+    pool_active: bool = False
+    min_percent: float = 0
     sampler: Sampler | None = None
 
     def __post_init__(self) -> None:
@@ -88,6 +97,15 @@ class SafetyModel(Model):
         SafetyFit
         """
         (trial, term_table), seed = self._prepare(trial), resolve_seed(seed)
+        # These come first, since they can refuse an option and cost no wait.
+        study = study_tables(
+            trial, control=control, pool_active=self.pool_active, min_percent=self.min_percent
+        )
+        curves = (
+            cumulative_incidence(trial, control=control, day=self.day)
+            if trial.timed or self.day is not None
+            else None
+        )
         rates = self.rates.fit(trial, control=control, compare=compare, seed=seed)
         control, terms, subgroups = rates.control, None, None
         verdicts, programs = {"Rates": rates.diagnostics}, [] if self.rates.exact else [RATE_PROGRAM]
@@ -115,6 +133,8 @@ class SafetyModel(Model):
                 },
                 groups=GroupMeasures.of(trial, control).table,
                 subgroups=subgroups,
+                cumulative_incidence=curves,
+                study=study,
             )
 
     def export_stan(

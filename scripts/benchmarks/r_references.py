@@ -3,6 +3,7 @@
 python scripts/benchmarks/r_references.py    (needs ../shared, and Rscript with rjags on PATH)
 """
 
+import json
 import subprocess
 import tempfile
 from pathlib import Path
@@ -57,7 +58,29 @@ def store_berry():
     np.savez(STORE / "berry_jags.npz", **summaries)
 
 
+def store_survfit(n=80):
+    """Save survival's curves for tied times that end in censoring (0), the event (1) or a competing one (2)."""
+    rng = np.random.default_rng(1)
+    data = {
+        "days": rng.integers(1, 40, n).tolist(),
+        "cause": rng.integers(3, size=n).tolist(),
+        "at": [5, 12, 20, 33],
+    }
+    script = """
+        library(survival); d <- jsonlite::fromJSON(file("stdin"))
+        curve <- function(status) summary(survfit(Surv(d$days, status) ~ 1, conf.type = "logit"), times = d$at)
+        a <- curve(factor(d$cause)); k <- curve(d$cause == 1)
+        d$aalen_johansen <- lapply(list(incidence = a$pstate, se = a$std.err, lower = a$lower, upper = a$upper),
+                                   function(states) states[, 2])
+        d$kaplan_meier <- list(incidence = 1 - k$surv, se = k$std.err, lower = 1 - k$upper, upper = 1 - k$lower)
+        cat(jsonlite::toJSON(d, digits = NA))
+    """
+    answer = subprocess.check_output(["Rscript", "-e", script], input=json.dumps(data), text=True)
+    (STORE / "survfit.json").write_text(answer + "\n")
+
+
 if __name__ == "__main__":
     STORE.mkdir(exist_ok=True)
     store_designs()
     store_berry()
+    store_survfit()

@@ -31,11 +31,10 @@ class GroupMeasures:
         groups = trial.groups | {ANY_EVENT: trial.groups.get(ANY_EVENT, np.ones(len(trial.events), bool))}
         group, event = np.nonzero(list(groups.values()))
         members = pd.Series(group, trial.events.index[event], name="comparison")
-        table = _subjects(trial, members, list(groups), control)
+        table = count_groups(trial, members, list(groups), control)
         treated = table[table["arm"] != control]
         if trial.timed:
             cases = first_cases(trial.during_exposure().join(members, how="inner"))
-            table = table.join(_incidence(trial, cases, table))
             sets, ratios = {}, []
             for arm, rows in treated.groupby("arm"):
                 of_arm = case_risk_sets(cases, trial.subjects, str(arm), control)
@@ -53,6 +52,16 @@ class GroupMeasures:
         return cls(
             table.drop(columns="comparison").join(pd.DataFrame(ratios, treated.index, columns, float)), sets
         )
+
+
+def count_groups(trial: Trial, members: "pd.Series[int]", names: list[str], control: str) -> pd.DataFrame:
+    """Count each group in each arm. ``members`` gives positions in ``names``, and is indexed by event."""
+    table = _subjects(trial, members, names, control)
+    if not trial.timed:
+        return table
+    return table.join(
+        _incidence(trial, first_cases(trial.during_exposure().join(members, how="inner")), table)
+    )
 
 
 def _subjects(trial: Trial, members: "pd.Series[int]", names: list[str], control: str) -> pd.DataFrame:

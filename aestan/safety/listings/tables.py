@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.data.trial.counts import DAYS_IN, PATIENT_YEAR
+from aestan.data.trial.groups import SEVERE
 from aestan.data.trial.terms import KEYS
 from aestan.data.trial.trial import Trial
 from aestan.safety.classical import wilson
@@ -11,7 +12,6 @@ from aestan.safety.posterior import GammaRates
 from aestan.safety.priors import JEFFREYS
 
 ANY_TERM = "(any term)"
-SEVERE = 3
 _CATEGORIES = {
     "any": "Any event",
     "serious": "Serious",

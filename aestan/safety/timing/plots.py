@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aestan.report.theme import new_axes, plain
+from aestan.report.theme import GREY, new_axes, plain
 from aestan.safety.drawing import arm_colours, legend
 
 if TYPE_CHECKING:
@@ -24,6 +24,17 @@ def first_event(curves: pd.DataFrame, control: str, ax: Axes | None) -> Axes:
         ax.plot(own["day"], own["piecewise"], "--", color=colour, lw=1)
         ax.fill_between(own["day"], own["piecewise_lower"], own["piecewise_upper"], **_band(colour))
     ax.set(xlabel="Days from the first dose", ylabel="Chance of an event, if nobody left", ylim=(0, None))
+    return legend(ax)
+
+
+def cumulative_incidence(curves: pd.DataFrame, control: str, day: float, ax: Axes | None) -> Axes:
+    ax = new_axes(ax, height=3.4)
+    for arm, colour, own in _by_arm(curves, control):
+        percent = 100 * own[["incidence", "lower", "upper"]]
+        ax.step(own["day"], percent["incidence"], where="post", color=colour, lw=1.4, label=plain(arm))
+        ax.fill_between(own["day"], percent["lower"], percent["upper"], step="post", **_band(colour))
+    ax.axvline(day, color=GREY, lw=1, ls=":")
+    ax.set(xlabel="Days from the first dose", ylabel="Percent with an event", ylim=(0, None))
     return legend(ax)
 
 
