@@ -33,6 +33,10 @@ if TYPE_CHECKING:
 _PARTS: dict[str, type[RateFit | TermFit]] = {"rates": RateFit, "terms": TermFit}
 _TIMING = tuple(each.name for each in fields(Timing) if each.name != "control")
 _TERM_PREFIX = "terms_"
+_UNREAD_VALUES = (
+    "Some outcomes, grades or reasons are not standard terms, so deaths, severe events or stopping may be "
+    "undercounted. The notes list them, for --value-map."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +93,8 @@ class SafetyFit(Fit):
     @property
     def cautions(self) -> tuple[str, ...]:
         """What a reader must know before quoting the rates or the terms."""
-        return self.rates.cautions + (self.terms.cautions if self.terms else ())
+        unread = (_UNREAD_VALUES,) if self.reading.get("unmapped") else ()
+        return unread + self.rates.cautions + (self.terms.cautions if self.terms else ())
 
     def ratios(self) -> pd.DataFrame:
         """Return each arm's ratio to the control by up to three measures; see `RateFit.ratios`."""

@@ -129,7 +129,8 @@ class SafetyModel(Model):
                 class_by_term=listings.class_by_term(trial),
                 incidence=listings.incidence(trial, rates.summary()),
                 reading={
-                    name: getattr(trial, name) for name in ("counted", "emergent_only", "set_aside", "window")
+                    name: getattr(trial, name)
+                    for name in ("counted", "emergent_only", "set_aside", "window", "scope", "unmapped")
                 },
                 groups=GroupMeasures.of(trial, control).table,
                 subgroups=subgroups,

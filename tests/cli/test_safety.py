@@ -106,3 +106,25 @@ def test_bad_options_exit_with_2(cli, tmp_path, options, message):
 
     assert result.status == 2
     assert message in result.err
+
+
+def test_a_period_with_mapped_values_gets_its_curves_and_study_tables(cli, tmp_path):
+    adsl, adae = aestan.simulate_trial(30, terms=8, seed=1)
+    adsl = adsl.assign(TRT02A="Open label", TR01DURD=adsl["TRTDUR"])
+    adae = adae.assign(APERIOD=2 - (adae.index % 5 > 0), AEOUT="Passed away", AEREL="Perhaps", AESDTH=None)
+    *files, terms = save(
+        tmp_path, adsl=adsl, adae=adae, map={"column": ["AEOUT"], "value": ["passed away"], "term": ["FATAL"]}
+    )
+    options = ["--period", 1, "--value-map", terms, "--day", 45.5, "--pool-active", "--min-percent", 20]
+
+    result = cli("safety", *files, *options, "--seed", 1, "--out", (out := tmp_path / "out"))
+
+    assert result.status == 0, result.err
+    subjects = adae.query("APERIOD == 1")["USUBJID"].nunique()
+    assert pd.read_csv(out / "overview.csv").query("category == 'Fatal'")["with_event"].sum() == subjects
+    assert set(pd.read_csv(out / "incidence_differences.csv")["day"]) == {45.5}
+    assert pd.read_csv(out / "cumulative_incidence.csv")["incidence"].between(0, 1).any()
+    rtf, page = (out / "tables.rtf").read_text(), (out / "report.html").read_text()
+    assert all(words in rtf for words in ("All active", "under 20%", "Period 1 only", "'Perhaps'"))
+    assert all(words in page for words in ("Period 1 only", "Percent by day 45.5", "may be undercounted"))
+    assert aestan.load(out / "fit.nc").documents() == {"tables.rtf": rtf}
