@@ -102,7 +102,7 @@ def _refuse(options: dict[str, Any], why: str) -> None:
 
 
 def _print_start(finding: str, model: object) -> None:
-    print(printable(finding), *map(printable, f"\n{model}".split("\n")), sep="\n")
+    print(*map(printable, f"{finding}\n\n{model}".split("\n")), sep="\n")
 
 
 def _print_tables(*tables: "pd.DataFrame") -> None:

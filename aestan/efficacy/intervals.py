@@ -1,6 +1,7 @@
 """Central intervals and tail probabilities of efficacy, as a table's row and in words."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,7 +44,7 @@ def chosen_percent(value: float) -> str:
     return f"{100 * value:g}%"
 
 
-def interval_in_words(row: Mapping[str, float], level: float) -> str:
+def interval_in_words(row: Mapping[Any, float], level: float) -> str:
     """Return ``56.8% (95% credible interval 25.7% to 75.1%)``."""
     limits = f"{percent(row['lower'])} to {percent(row['upper'])}"
     return f"{percent(row['median'])} ({chosen_percent(level)} credible interval {limits})"
@@ -55,7 +56,10 @@ def efficacy_in_words(row: Mapping[str, float], level: float, thresholds: Sequen
         f"that it exceeds {chosen_percent(ve)} is {format_probability(row[probability_column(ve)])}"
         for ve in thresholds
     )
-    return f"The vaccine's efficacy is {interval_in_words(row, level)}. The probability {'; '.join(chances)}."
+    words = f"The vaccine's efficacy is {interval_in_words(row, level)}."
+    if row["upper"] < 0:
+        words += f" Cases come {format_number(1 - row['median'])} times as often as in the control arm."
+    return f"{words} The probability {'; '.join(chances)}."
 
 
 def borrowing_in_words(before: Sequence[float], after: Sequence[float]) -> str:

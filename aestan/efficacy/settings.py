@@ -13,8 +13,8 @@ from aestan.engine import Sampler
 from aestan.errors import InputError, require_type
 
 _HIGHEST_LEVEL = 0.9999
-# The default draws leave 100 in each tail of an interval of this level. A higher level takes more, up to a point.
-_LEVEL_OF_DEFAULT_DRAWS, _MOST_TIMES_THE_DRAWS = 0.9875, 12.5
+# 10,000 draws leave 100 in each tail of an interval of this level. A higher level takes more, up to a point.
+_LEVEL_OF_DEFAULT_DRAWS, _MOST_TIMES_THE_DRAWS = 0.98, 12
 
 
 @dataclass(frozen=True)

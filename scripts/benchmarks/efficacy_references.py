@@ -4,15 +4,16 @@ python scripts/benchmarks/efficacy_references.py    (needs Rscript with survival
 """
 
 import json
+import runpy
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
-
-from efficacy.trials import COX_CASES, DESIGNS, STORE, field_trial
+TRIALS = runpy.run_path(str(Path(__file__).resolve().parents[2] / "tests" / "efficacy" / "trials.py"))
+COX_CASES, DESIGNS, STORE, field_trial = (
+    TRIALS[name] for name in ("COX_CASES", "DESIGNS", "STORE", "field_trial")
+)
 
 COX = """
 rows <- subset(read.csv("{file}"), AVAL >= {from_day})

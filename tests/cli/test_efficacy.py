@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import aestan
-from aestan.efficacy import EfficacyPrior, simulate_efficacy
+from aestan.efficacy import EfficacyPrior, TimeToCaseModel, simulate_adtte, simulate_efficacy
 
 UNDER_FIVES = "efficacy --cases 23 27 --subjects 1552 776"
 
@@ -66,6 +66,52 @@ def test_subgroup_names_stay_text(cli, tmp_path, pooling):
     assert (tmp_path / "population.csv").exists() == (pooling == "partial")
 
 
+def test_table_options_reach_the_model(cli, tmp_path):
+    table = simulate_efficacy({"a": 0.8, "b": 0.5}, seed=1).assign(
+        person_time_vaccine=9, person_time_control=9
+    )
+    table.to_csv(tmp_path / "in.csv", index=False)
+    options = (
+        "--pooling partial --exposure subjects --tau-scale 0.2 --prior 2 3 --level 0.9 --draws 900 --seed 7"
+    )
+
+    cli("efficacy", "--subgroups", tmp_path / "in.csv", *options.split(), "--out", tmp_path)
+
+    fit = aestan.load(tmp_path / "fit.nc")
+    assert (fit.facts()["exposure"], fit.tau_scale, fit.idata.attrs["seed"]) == ("subjects", 0.2, 7)
+    assert fit.model == aestan.EfficacyModel(EfficacyPrior.beta(2, 3), level=0.9).with_draws(900)
+
+
+def test_adtte_with_every_option(cli, tmp_path):
+    table = (
+        simulate_adtte(0.7, (3000, 3000), 0.05, seed=1).rename(columns={"TRTP": "GROUP"}).assign(PPROTFL="Y")
+    )
+    table = table.replace({"Placebo": "MenACWY", "Delta": "<script>alert(1)</script>", "Alpha": "=1+1"})
+    pd.concat([table, table.assign(PARAMCD="OTHER")]).to_csv(tmp_path / "adtte.csv", index=False)
+    named = {
+        "param": "CASE",
+        "arm": "GROUP",
+        "control": "MenACWY",
+        "vaccine": "Vaccine",
+        "population": "PPROTFL",
+    }
+    named |= {"strata": "REGION", "adjust": "AGE,SEX", "from_day": 14, "by": "VARIANT", "level": 0.9}
+    options = [word for name, value in named.items() for word in (f"--{name.replace('_', '-')}", value)]
+    options += ["--waning", "--trust-cnsr", "--threshold", 0.6, "--draws", 1000, "--seed", 1]
+
+    result = cli("efficacy", "--adtte", tmp_path / "adtte.csv", *options, "--out", tmp_path / "out")
+
+    fit, run = aestan.load(tmp_path / "out/fit.nc"), json.loads((tmp_path / "out/run.json").read_text())
+    ve = pd.read_csv(tmp_path / "out/summary.csv", index_col="quantity").loc["ve"]
+    model = TimeToCaseModel(**named, waning=True, trust_cnsr=True, thresholds=(0.3, 0.5, 0.6))
+    assert result.status == 0 and result.out.startswith("The vaccine's efficacy is")
+    assert fit.model == model.with_draws(1000)
+    assert ve.lower < 0.7 < ve.upper and 0 < run["prob_falls"] < 1 and 0 < run["prob_differ"] < 1
+    assert "before day 14" in result.err
+    assert pd.read_csv(tmp_path / "out/ve_by_group.csv").group[1] == "'=1+1"
+    assert "<script>alert" not in (tmp_path / "out/report.html").read_text()
+
+
 def test_too_few_draws_exit_with_3(cli):
     result = cli(*f"{UNDER_FIVES} --draws 10 --seed 1".split())
 
@@ -84,6 +130,11 @@ def test_too_few_draws_exit_with_3(cli):
         ("--cases 3 2 --subjects 9 9 --borrow-cases 1 2", "--borrow-exposure"),
         ("--cases 3 2 --subjects 9 9 --pooling partial", "--subgroups"),
         ("--subgroups absent.csv", "absent.csv"),
+        ("--subgroups a.csv --cases 3 2", "--cases cannot go with --subgroups"),
+        ("--adtte a.csv --cases 3 2 --paper", "--cases and --paper cannot go with --adtte"),
+        ("--cases 3 2 --subjects 9 9 --from-day 0", "--from-day cannot go without --adtte"),
+        ("--cases 3 2 --subjects 9 9 --level 95", "such as 0.95"),
+        ("--adtte absent.xpt", "absent.xpt"),
         ("", "--cases"),
     ],
 )

@@ -259,6 +259,21 @@ def test_the_exported_program_runs_under_plain_cmdstan(run_exported, tmp_path):
     assert_share((run_exported(tmp_path)["ve"] > 0.5).to_numpy()[None], 0.7323)
 
 
+@pytest.mark.parametrize("method", ["binomial", "paper"])
+def test_the_plain_program_has_the_same_posterior(method, run_exported, tmp_path):
+    # So few subjects that the baseline's prior matters.
+    trial, prior = {"cases": (2, 5), "subjects": (12, 6)}, EfficacyPrior().borrow((5, 10), person_time=(1, 1))
+    model = EfficacyModel(prior, method=method, sampler=Sampler(draws=10_000))
+    model.export_stan(trial, tmp_path, plain=True)
+
+    summary, plain = model.fit(**trial, seed=1).summary().set_index("quantity"), run_exported(tmp_path)
+
+    for ours, theirs in (("ve", "ve"), ("risk_control", "risk.2")):
+        for column, share in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
+            assert_share((plain[theirs] < summary.loc[ours, column]).to_numpy()[None], share, slack=0.002)
+    assert "risk.1 and risk.2" in (tmp_path / "README.txt").read_text()
+
+
 def test_a_format_1_file_opens():
     fit = aestan.load(Path(__file__).parents[1] / "fixtures/format1/efficacy.nc")
     vaccine, control, mass = two_binomial_grid((12, 40), (3000, 3000))

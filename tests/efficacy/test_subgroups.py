@@ -198,6 +198,19 @@ def test_the_exported_program_runs_under_plain_cmdstan(run_exported, tmp_path):
     assert_share((run_exported(tmp_path)["tau"] < tau["median"]).to_numpy()[None], 0.5, slack=0.02)
 
 
+@pytest.mark.parametrize("method", ["binomial", "conditional"])
+def test_the_plain_program_has_the_same_posterior(method, run_exported, tmp_path):
+    model = EfficacyModel(method=method)
+    model.export_stan(SMALL, tmp_path, plain=True)
+
+    fit, plain = model.fit_subgroups(SMALL, pooling="partial", seed=4), run_exported(tmp_path)
+
+    medians = [*fit.summary()["median"], *fit.population()["median"]]
+    for name, median in zip(["ve.1", "ve.2", "ve.3", "typical_ve", "tau"], medians, strict=True):
+        assert_share((plain[name] < median).to_numpy()[None], 0.5, slack=0.01)
+    assert "ve.2 is the efficacy, as a fraction, of 'b'" in (tmp_path / "README.txt").read_text()
+
+
 def test_a_format_1_file_opens():
     fit = aestan.load(Path(__file__).parents[1] / "fixtures/format1/efficacy_subgroups.nc")
 

@@ -23,6 +23,13 @@ if TYPE_CHECKING:
 
     from aestan.efficacy.design.model import SequentialDesign
 
+_DECISIONS = {
+    "success": "The trial has met its rule for success.",
+    "futility": "The trial has met its rule for futility.",
+    "continue": "The trial should continue.",
+    "failure": "The trial ends in failure.",
+}
+
 
 @dataclass(frozen=True)
 class TrialSize:
@@ -92,6 +99,8 @@ class DesignFit(Fit):
     def finding(self) -> str:
         """The result in plain words: an interim decision first, then the size found or the final rule."""
         asked = [str(each) for each in (self.interim, self.size) if each]
+        if self.interim:
+            asked.insert(0, _DECISIONS[self.interim.decision])
         cases, most = self.design.looks[-1], self.design.limits.success_max[-1]
         if asked or most < 0:
             return " ".join(asked) or f"No split of {counted(cases, 'case')} succeeds at the final analysis."

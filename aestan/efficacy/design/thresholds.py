@@ -22,7 +22,7 @@ def allowed_error(spending: Spending, alpha: float, looks: Ints, planned: int) -
     """
     fraction = looks[:-1] / planned
     if spending == "pocock":
-        return np.append(alpha * np.log1p((np.e - 1) * fraction), alpha)
+        return np.append(alpha * np.log1p(np.expm1(1) * fraction), alpha)
     return np.append(2 * ndtr(ndtri(alpha / 2) / np.sqrt(fraction)), alpha)
 
 

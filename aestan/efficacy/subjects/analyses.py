@@ -20,7 +20,7 @@ from aestan.efficacy.subjects.waning import TimeBasis, Waning
 from aestan.engine import Diagnostics
 
 # A band needs less precision than a primary result, and its draws cost more.
-_WANING_THINNED, _LEAST_DRAWS = 4, 10
+_WANING_THINNED, _LEAST_DRAWS = 2, 10
 
 # Each analysis's draws, by ArviZ group and variable.
 Groups = dict[str, dict[str, Any]]
@@ -80,7 +80,7 @@ def over_time(
     draws, diagnostics = program.run(data, sampler, seed)
     ve, trend = basis.efficacy(draws), draws["shape"][..., 0]
     return (
-        Waning.of(basis.days, ve, trend, settings.level),
+        Waning.of(basis, ve, trend, settings.level),
         {"waning": {"ve_on_day": ve, "trend": trend}},
         diagnostics,
     )
@@ -93,11 +93,13 @@ def by_group(
     sets = grouping.person_time(subjects.follow_up, subjects.stratum, subjects.covariates.matrix)
     found = program.Efficacies.sampled(sets, settings.prior, settings.sampler_for_level, seed)
     rows = [found.describe(group, settings.level, settings.thresholds) for group in range(sets.comparisons)]
+    curves = sets.curves(found.mean_effect)
     result = groups.GroupEfficacy(
         grouping.column,
         grouping.kinds,
         grouping.counts(subjects.follow_up).join(pd.DataFrame(rows)),
         groups.differences(grouping.names, found.draws["level"], settings.level),
-        groups.prob_differ(sets.curves(found.mean_effect), settings.prior),
+        groups.prob_differ(curves, settings.prior),
+        tuple(name for name, curve in zip(grouping.names, curves, strict=True) if not curve.cases),
     )
     return result, {"by": {"ve_of_group": found.ve}}, found.diagnostics

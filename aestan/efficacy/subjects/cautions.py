@@ -32,5 +32,6 @@ def cautions(follow_up: FollowUp, compared: float, terms: int, by: GroupEfficacy
         yield f"Adjusting for {counted(terms, 'term')} with only {counted(cases, 'case')} can exaggerate efficacy."
     if cases > _MOSTLY_CASES * len(follow_up.case):
         yield f"{cases / len(follow_up.case):.0%} of the subjects are cases. Check that CNSR = 0 means a case."
-    if by and len(empty := by.table.query("cases_vaccine + cases_control == 0")):
-        yield f"With no case in either arm, the figures for {listed(empty['group'])} restate the prior."
+    if by and by.without_evidence:
+        names = listed(by.without_evidence)
+        yield f"With no case that had both arms at risk, the figures for {names} restate the prior."

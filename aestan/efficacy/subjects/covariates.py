@@ -14,9 +14,11 @@ from aestan.wording import joined
 MOST_LEVELS, MOST_TERMS = 30, 60
 # Stan's time grows with the distinct rows of the covariates. Past this many, numbers are grouped into bands
 # this many standard deviations wide, each at its mean, which keeps 99.7% of their variance.
-_EXACT_ROWS, _BAND = 500, 0.2
+_EXACT_ROWS, _BAND = 100, 0.2
 # Covariates that explain this share of the arm's variance leave nothing to compare.
 _SAME_AS_ARM = 0.99
+# A column describes the cases if its values are mostly theirs, and at most this share of the rest has one.
+_STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,17 @@ class Covariates:
     terms: tuple[str, ...]
     scales: Floats
     notes: tuple[str, ...]
+
+
+def describes_cases(table: Table, column: str, case: Bools) -> bool:
+    """Whether a column's values come with being a case, as a variant's do, and are not known beforehand."""
+    labels = table.labels(column)
+    # Of very many values, each could be the cases' own by chance, so only having one counts.
+    like_a_case = labels.notna() if labels.nunique() > MOST_LEVELS else labels.isin(labels[case].dropna())
+    strays = like_a_case[~case].sum()
+    return bool(
+        not case.all() and strays < like_a_case[case].sum() and strays <= _STRAY_SHARE * (~case).sum()
+    )
 
 
 def lacking(table: Table, column: str) -> Bools:

@@ -91,15 +91,13 @@ class TimeToCaseFit(Fit):
 
     @property
     def finding(self) -> str:
-        """The result in plain words."""
+        """The result in plain words, with a line for each analysis."""
         model = self.model
         overall = efficacy_in_words(self.primary.ve, model.level, model.thresholds)
-        parts = (
-            overall + borrowing_in_words(model.prior.weights, self.primary.posterior_weights),
-            self.waning and self.waning.in_words(model.level),
-            self.by and self.by.in_words(),
-        )
-        return " ".join(filter(None, parts))
+        parts = [overall + borrowing_in_words(model.prior.weights, self.primary.posterior_weights)]
+        parts += [self.waning.in_words(model.level)] if self.waning else []
+        parts += [self.by.in_words()] if self.by else []
+        return "\n".join(parts)
 
     def summary(self) -> pd.DataFrame:
         """Return the `mean`, `median`, `lower` and `upper` of each `quantity`: `ve` and `hazard_ratio`."""
@@ -164,8 +162,10 @@ class TimeToCaseFit(Fit):
         }
 
     def page(self) -> Page:
+        at_risk = tables.numbers_at_risk(self.cumulative_incidence)
+        percentages = {name: 100 * at_risk[name] for name in ("incidence", "lower", "upper")}
         context = {
-            "at_risk": tables.numbers_at_risk(self.cumulative_incidence),
+            "at_risk": at_risk.assign(day=at_risk["day"].map("{:g}".format), **percentages),
             "intervals": self.intervals().assign(method=["Posterior (median)", "Cox (Wald limits)"]),
         }
         return efficacy_page("times.html", self.model.level, context)

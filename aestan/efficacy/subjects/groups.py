@@ -13,14 +13,12 @@ from aestan.data.trial.adtte import FollowUp
 from aestan.efficacy.exact.prior import EfficacyPrior
 from aestan.efficacy.intervals import describe_ratio, percent
 from aestan.efficacy.subgroups.pooling import TAU_SCALE
-from aestan.efficacy.subjects.covariates import MOST_LEVELS
+from aestan.efficacy.subjects.covariates import MOST_LEVELS, describes_cases
 from aestan.efficacy.subjects.person_time import PersonTime, SplitCurve, collapse
 from aestan.errors import InputError
 from aestan.report.tables import format_probability
 
 NOT_RECORDED = "(not recorded)"
-# A column describes the cases if its values are mostly theirs, and at most this share of the rest has one.
-_STRAY_SHARE = 0.05
 # The log hazard ratios over which the evidence is summed, and evenly spread quantiles of the half-normal.
 _GRID = np.linspace(-20, 20, 4097)
 _SPREADS = TAU_SCALE * ndtri(0.5 + (np.arange(100) + 0.5) / 200)
@@ -39,9 +37,7 @@ class Grouping:
     def read(cls, follow_up: FollowUp, column: str) -> "Grouping":
         """Tell subgroups from kinds of case by who has a value. A blank is a group too."""
         labels, case = follow_up.table.labels(column), follow_up.case
-        as_a_case = labels.isin(labels[case].dropna()).to_numpy()
-        strays = (as_a_case & ~case).sum()
-        kinds = bool(strays < (as_a_case & case).sum() and strays <= _STRAY_SHARE * (~case).sum())
+        kinds = describes_cases(follow_up.table, column, case)
         grouped = case if kinds else np.ones(len(case), bool)
         labels = labels.where(grouped).cat.remove_unused_categories()
         blank = labels.isna().to_numpy() & grouped
@@ -51,7 +47,10 @@ class Grouping:
                 f"{follow_up.table.name}: efficacy by {column} needs from 2 to {MOST_LEVELS} "
                 f"{'kinds of case' if kinds else 'subgroups'}, but it has {len(names):,}."
             )
-        return cls(column, names, np.where(blank, len(names) - 1, labels.cat.codes).astype(int), kinds)
+        member = np.where(blank, len(names) - 1, labels.cat.codes).astype(int)
+        if not (kinds or np.isin(member[follow_up.vaccinated], member[~follow_up.vaccinated]).any()):
+            raise InputError(f"No subgroup of {column} has both arms, so there is nothing to compare.")
+        return cls(column, names, member, kinds)
 
     @property
     def note(self) -> str:
@@ -106,6 +105,8 @@ class GroupEfficacy:
         their hazard ratios, and `prob_higher`, that the first has the higher efficacy.
     prob_differ : float
         The probability that the efficacies are not all the same, from even odds.
+    without_evidence : tuple of str
+        The groups in which no case had both arms at risk.
     """
 
     column: str
@@ -113,15 +114,15 @@ class GroupEfficacy:
     table: pd.DataFrame
     differences: pd.DataFrame
     prob_differ: float
+    without_evidence: tuple[str, ...]
 
     def in_words(self) -> str:
         """Return the finding."""
-        with_cases = self.table[self.table["cases_vaccine"] + self.table["cases_control"] > 0]
-        ranked = with_cases.sort_values("median")
-        lowest, highest = (
-            f"{percent(row['median'])} ({row['group']})" for row in (ranked.iloc[0], ranked.iloc[-1])
-        )
-        span = f"By {self.column}, the estimates run from {lowest} to {highest}. " if len(ranked) > 1 else ""
+        ranked = self.table[~self.table["group"].isin(self.without_evidence)].sort_values("median")
+        shown = [
+            f"{percent(ve)} ({name})" for ve, name in zip(ranked["median"], ranked["group"], strict=True)
+        ]
+        span = f"By {self.column}, the estimates run from {shown[0]} to {shown[-1]}. " if shown[1:] else ""
         chance = format_probability(self.prob_differ)
         return f"{span}The probability that efficacy differs by {self.column} is {chance}."
 

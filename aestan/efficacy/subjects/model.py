@@ -1,7 +1,7 @@
 """The choices of an efficacy analysis of subjects' times, and running it."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from aestan import validate
@@ -12,11 +12,11 @@ from aestan.efficacy.export import export_program
 from aestan.efficacy.settings import EfficacySettings
 from aestan.efficacy.subjects import analyses, program, tables
 from aestan.efficacy.subjects.cautions import cautions
-from aestan.efficacy.subjects.covariates import lacking, read_covariates, read_strata
+from aestan.efficacy.subjects.covariates import describes_cases, lacking, read_covariates, read_strata
 from aestan.efficacy.subjects.fit import TimeToCaseFit
 from aestan.efficacy.subjects.groups import Grouping
 from aestan.efficacy.subjects.waning import TimeBasis
-from aestan.engine import Diagnostics, make_idata, provenance, resolve_seed
+from aestan.engine import Diagnostics, Sampler, make_idata, provenance, resolve_seed
 from aestan.errors import InputError
 from aestan.files import StrPath
 from aestan.progress import progress
@@ -59,6 +59,7 @@ class TimeToCaseModel(EfficacySettings):
     """
 
     _: KW_ONLY
+    sampler: Sampler = field(default_factory=lambda: Sampler(warmup=300, draws=2500))
     param: str | None = None
     arm: str | None = None
     control: str | None = None
@@ -175,9 +176,14 @@ class TimeToCaseModel(EfficacySettings):
             columns=[*self.strata, *self.adjust, *filter(None, [self.by])],
             trust_cnsr=self.trust_cnsr,
         )
-        people = people.without(
-            people.days < self.from_day, f"whose follow-up ended before day {self.from_day:g}"
-        )
+        for column in (*self.strata, *self.adjust):
+            if describes_cases(people.table, column, people.case):
+                raise InputError(
+                    f"The values of {column} come with being a case, so it can be neither a stratum nor a "
+                    "covariate. Give it to --by for the efficacy against each kind of case."
+                )
+        early = people.days < self.from_day
+        people = people.without(early, f"whose follow-up ended before day {self.from_day:g}")
         for column in self.adjust:
             people = people.without(lacking(people.table, column), f"with no {column}", for_a_blank=True)
         if not people.case.any():

@@ -115,7 +115,7 @@ def collapse(
         comparisons=int(comparison.max()) + 1,
         comparison=comparison[ill][first][order],
         cases=np.bincount(member)[order].astype(float),
-        vaccine_cases=np.bincount(member, vaccinated[ill])[order],
+        vaccine_cases=np.bincount(member, vaccinated[ill])[order].astype(float),
         covariates=covariates[np.unique(pattern, return_index=True)[1]],
         case_totals=covariates[ill].sum(axis=0),
         leaving=sparse.vstack([into_sets @ arm for arm in exits], format="csr"),

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Bools, Floats, Ints
-from aestan.efficacy.intervals import describe_draws, percent, tails
+from aestan.efficacy.intervals import describe_draws, interval_in_words, tails
 from aestan.engine import Draws
 from aestan.errors import InputError
-from aestan.report import format_number
 from aestan.report.tables import format_probability
 
 # Equal pieces of time, within each of which efficacy is constant, and the sine waves that bend its curve.
 _PIECES, _WAVES = 40, 8
+# The finding quotes the days by which these shares of the cases had come: the curve's very ends are vague.
+_QUOTED_SHARES = (0.1, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class TimeBasis:
     """
 
     days: Floats
+    early_and_late: tuple[int, int]
     piece: Ints
     at_pieces: Floats
     at_days: Floats
@@ -50,7 +52,9 @@ class TimeBasis:
         waves -= line @ np.linalg.lstsq(weight * line[fitted], weight * waves[fitted])[0]
         # A rotation keeps the waves' prior, and makes their estimates nearly independent.
         basis = np.column_stack([line[:, 1], waves @ np.linalg.svd(weight * waves[fitted])[2].T])
-        return cls(np.linspace(start, end, _PIECES + 1), piece, basis[fitted], basis[len(centres) :])
+        early, late = np.quantile(fraction, _QUOTED_SHARES) * _PIECES
+        quoted = int(np.floor(early)), int(np.ceil(late))
+        return cls(np.linspace(start, end, _PIECES + 1), quoted, piece, basis[fitted], basis[len(centres) :])
 
     def efficacy(self, draws: Draws) -> Floats:
         """Return draws of efficacy on each of `days`, as (chain, draw, day)."""
@@ -67,16 +71,19 @@ class Waning:
         The `median`, `lower` and `upper` of efficacy on each `day`.
     prob_falls : float
         The probability that the log hazard ratio's trend over the cases is upward.
+    early_and_late : pair of int
+        The rows of `curve` that the finding quotes.
     """
 
     curve: pd.DataFrame
     prob_falls: float
+    early_and_late: tuple[int, int]
 
     @classmethod
-    def of(cls, days: Floats, ve: Floats, trend: Floats, level: float) -> "Waning":
+    def of(cls, basis: TimeBasis, ve: Floats, trend: Floats, level: float) -> "Waning":
         """Summarise draws of the curve and of its trend."""
-        rows = [{"day": day, **describe_draws(ve[..., k], level)} for k, day in enumerate(days)]
-        return cls(pd.DataFrame(rows), float((trend > 0).mean()))
+        rows = [{"day": day, **describe_draws(ve[..., k], level)} for k, day in enumerate(basis.days)]
+        return cls(pd.DataFrame(rows), float((trend > 0).mean()), basis.early_and_late)
 
     def in_words(self, level: float) -> str:
         """Return the finding. A change counts as shown when its interval leaves out none."""
@@ -86,7 +93,7 @@ class Waning:
         if verdict is None:
             return f"The data do not show that efficacy changes with time: {chance}."
         first, last = (
-            f"{percent(row['median'])} on day {format_number(round(row['day']))}"
-            for row in (self.curve.iloc[0], self.curve.iloc[-1])
+            f"{interval_in_words(row, level)} on day {row['day']:,.0f}"
+            for row in self.curve.iloc[list(self.early_and_late)].to_dict("records")
         )
-        return f"Efficacy {verdict} with time, from about {first} to {last}; {chance}."
+        return f"Efficacy {verdict} with time, from {first} to {last}; {chance}."
