@@ -1,12 +1,13 @@
 """Time every feature, through Python and the command line, at a small size, the usual one and ten times that.
 
-    python scripts/benchmarks/everything.py [--only signals] [--seed 101]
+    python scripts/benchmarks/everything.py [--only signals] [--scale 1] [--seed 101]
 
 Prints a Markdown table of CPU seconds, children included. All inputs are simulated afresh from the seed.
 """
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -15,10 +16,14 @@ from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 import readers_files
-from timing import time_call, time_command
+from timing import cpu_seconds, time_call, time_command
 
 import aestan
+from aestan.cli.results import CHECKS_FAILED
+from aestan.data.export import write_tidy
+from aestan.efficacy import simulate_adtte
 from aestan.engine.program import shipped_programs
 from aestan.safety import SafetyModel
 
@@ -41,9 +46,18 @@ class Clock:
         self._record(name, f"{run.cpu:.2f}{mark}")
         return run.result
 
-    def command(self, *words):
-        run = time_command([AESTAN, *words])
-        self._record(f"`aestan {words[0]}`", f"{run.cpu:.1f}")
+    def command(self, *words, shown=""):
+        """``shown`` is the options that tell this row from the command's others."""
+        started, mark = cpu_seconds(), ""
+        try:
+            time_command([AESTAN, *words, *shown.split()])
+        except subprocess.CalledProcessError as error:
+            if error.returncode != CHECKS_FAILED:
+                raise
+            mark = " failed"
+        self._record(
+            f"`{' '.join(['aestan', words[0], *shown.split()])}`", f"{cpu_seconds() - started:.1f}{mark}"
+        )
 
     def outputs(self, fit):
         self.step("tables", fit.tables)
@@ -64,10 +78,22 @@ def readers(clock, scale, seed):
     clock.step("`read_vaers`", aestan.read_vaers, "vaers/AllVAERSDataCSVS.zip")
     clock.step("`read_faers`", aestan.read_faers, "faers")
     clock.command("convert", "vaers/AllVAERSDataCSVS.zip", "--out", "reports.parquet")
-    reports = clock.step("`read_reports`", aestan.read_reports, "reports.parquet")
-    fit = clock.step("`screen`", aestan.screen, reports, adjust=["age", "sex"])
-    clock.outputs(fit)
-    clock.command("screen", "reports.parquet", "--out", "out")
+    clock.step("`read_reports`", aestan.read_reports, "reports.parquet")
+
+
+def database(clock, scale, seed):
+    """100,000 reports over 7 years"""
+    readers_files.write_vaers(Path("vaers"), int(100_000 * scale))
+    download = "vaers/AllVAERSDataCSVS.zip"
+    reports = aestan.read_vaers(download)
+    write_tidy(reports, "reports.parquet")
+    clock.outputs(clock.step("`screen`", aestan.screen, reports, seed=seed))
+    clock.command("screen", "reports.parquet", "--seed=1", "--out=out")
+    clock.command("screen", "reports.parquet", "--out=out", shown="--no-model")
+    clock.command("monitor", "reports.parquet", "--start=2024-01-01", "--out=out", shown="--every quarter")
+    product = reports.products[reports.product_matrix.sum(axis=0).argmax()]
+    event = reports.events[reports.event_matrix.sum(axis=0).argmax()]
+    clock.command("review", download, "--target", product, "--event", event, "--out=out")
 
 
 def signals(clock, scale, seed):
@@ -76,7 +102,7 @@ def signals(clock, scale, seed):
         int(250_000 * scale), int(50_000 * scale), int(1000 * scale), spread=0.6, seed=seed
     )
     cohort = clock.step("cohort", reports.cohort, "SIMULATED-TARGET", adjust=["age", "sex"])
-    fit = clock.step("fit", aestan.SignalModel().fit, cohort, seed)
+    fit = clock.step("fit", aestan.SignalModel().fit, cohort, seed=seed)
     clock.outputs(fit)
     groups = {f"Group {number}": list(cohort.events[number::24]) for number in range(24)}
     controlled = fit.with_rule(negative_controls=list(cohort.events[:36]))
@@ -113,7 +139,13 @@ def efficacy(clock, scale, seed):
     looks = [int(100 * scale * look) for look in range(1, 6)]
     clock.step("design", lambda: aestan.SequentialDesign(looks, 0.99).fit().tables())
     clock.command("efficacy", "--cases", *cases, "--subjects", *subjects, "--seed", 1, "--out", "out")
-    clock.command("design", *(f"--look={look}" for look in looks), "--out", "out")
+    simulate_adtte(subjects=subjects, seed=seed).to_csv("adtte.csv", index=False)
+    times = ("efficacy", "--control=Placebo", "--seed=1", "--out=out")
+    clock.command(*times, shown="--adtte adtte.csv")
+    clock.command(*times, shown="--adtte adtte.csv --adjust AGE --waning --by REGION")
+    design = ("design", *(f"--look={look}" for look in looks), "--out=out")
+    clock.command(*design)
+    clock.command(*design, shown="--alpha 0.025 --spending pocock")
 
 
 def safety(clock, scale, seed):
@@ -121,17 +153,20 @@ def safety(clock, scale, seed):
     adsl, adae = aestan.simulate_trial(int(300 * scale), terms=int(100 * scale), seed=seed)
     trial = clock.step("`read_adam`", aestan.read_adam, adsl, adae)
     clock.outputs(clock.step("fit", SafetyModel().fit, trial, seed=seed))
-    adsl.to_csv("adsl.csv", index=False)
+    adsl.assign(SEX=np.resize(["F", "M"], len(adsl))).to_csv("adsl.csv", index=False)
     adae.to_csv("adae.csv", index=False)
-    clock.command("safety", "adsl.csv", "adae.csv", "--seed", 1, "--out", "out")
+    command = ("safety", "adsl.csv", "adae.csv", "--seed=1", "--out=out")
+    clock.command(*command)
+    clock.command(*command, shown="--group AEBODSYS --by SEX")
 
 
-FEATURES = {feature.__name__: feature for feature in (readers, signals, counts, efficacy, safety)}
+FEATURES = {feature.__name__: feature for feature in (readers, database, signals, counts, efficacy, safety)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=FEATURES, action="append")
+    parser.add_argument("--scale", type=float, action="append", help="times the usual size")
     parser.add_argument("--seed", type=int, default=101)
     options = parser.parse_args()
     matplotlib.use("agg")
@@ -140,15 +175,16 @@ def main():
     print(
         f"`aestan --help`: {min(time_command([AESTAN, '--help']).wall for _ in range(5)):.2f} s of wall time\n"
     )
-    clock, home = Clock(), Path.cwd()
+    clock, home, scales = Clock(), Path.cwd(), options.scale or SCALES
     for name in options.only or FEATURES:
         clock.feature = f"{name} ({FEATURES[name].__doc__})"
-        for scale in SCALES:
+        for scale in scales:
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 FEATURES[name](clock, scale, options.seed)
                 os.chdir(home)
-    print("| Feature (usual size) | Step | A tenth | Usual | Ten times |\n|---|---|---|---|---|")
+    print("| Feature (usual size) | Step |", *(f"× {scale:g} |" for scale in scales))
+    print("|---" * (2 + len(scales)) + "|")
     shown = None
     for (feature, step), times in clock.rows.items():
         print(f"| {feature if feature != shown else ''} | {step} | {' | '.join(times)} |")
