@@ -3,7 +3,20 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from cmdstanpy import CmdStanModel
+from cmdstanpy.utils import stancsv
+
+from aestan.arrays import Floats
+
+
+def _read_rows(lines: list[bytes]) -> Floats:
+    return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.empty((0, 0))
+
+
+# Wherever Polars is installed, cmdstanpy reads numbers with it in place of NumPy, and has no setting against that.
+# Polars' threads do not survive a fork, so a fit in a ProcessPoolExecutor would hang if one had run before it.
+stancsv.csv_bytes_list_to_numpy = _read_rows  # type: ignore[assignment]
 
 
 class CompiledModel(CmdStanModel):

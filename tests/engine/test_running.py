@@ -1,5 +1,6 @@
 """Running CmdStan: results against known moments and plain CmdStan, and what is left behind."""
 
+import multiprocessing
 import os
 import shlex
 import signal
@@ -161,6 +162,15 @@ def test_twenty_fits_leave_no_temporary_files(tmp_path, monkeypatch):
         sample(PROBE, DATA, Sampler(chains=2, warmup=20, draws=10), seed)
 
     assert not list(tmp_path.iterdir())
+
+
+def test_a_forked_worker_can_fit_after_its_parent_has():
+    here = sample(PROBE, DATA, Sampler(draws=10), 1)
+
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        there = pool.apply_async(sample, (PROBE, DATA, Sampler(draws=10), 1)).get(timeout=120)
+
+    assert np.array_equal(there["z"], here["z"])
 
 
 def running(pid):
