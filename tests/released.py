@@ -18,6 +18,7 @@ import aestan
 FIXTURES = Path(__file__).parent / "fixtures"
 RECORDS = FIXTURES / "released"
 SAVED = sorted((FIXTURES / "format1").glob("*.nc"))
+WITH_OPTIONS = sorted((FIXTURES / "format1" / "options").glob("*.nc"))
 ANALYSES = ("signals", "counts", "efficacy", "safety")
 # The modules whose paths the manual shows.
 MODULES = ("", *ANALYSES, "data.sources", "data.terms", "data.table", "data.export", "signals.classical")
@@ -130,7 +131,7 @@ def record():
     records = {
         "names": {name: each for name, each in _documented_names(words).items() if name not in NAMESAKES},
         "options": options(),
-        "figures": {path.stem: _saved_figures(path, words) for path in SAVED},
+        "figures": {path.stem: _saved_figures(path, words) for path in SAVED + WITH_OPTIONS},
     }
     for name, each in records.items():
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in each.items())

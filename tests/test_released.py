@@ -5,7 +5,7 @@ import pkgutil
 import runpy
 
 import pytest
-from released import RECORDS, SAVED, figures, options, parameters, result
+from released import RECORDS, SAVED, WITH_OPTIONS, figures, options, parameters, result
 
 import aestan
 from aestan.core import Fit
@@ -55,7 +55,7 @@ def test_commands_keep_their_options():
     ]
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SAVED + WITH_OPTIONS, ids=lambda path: path.stem)
 def test_a_saved_fit_has_the_numbers_that_it_had(path):
     fit, before = aestan.load(path), recorded("figures")[path.stem]
 
@@ -67,3 +67,13 @@ def test_a_saved_fit_has_the_numbers_that_it_had(path):
         if now.get(key) != pytest.approx(had, rel=1e-6, abs=1e-9)
     }
     assert not changed, "\n".join(f"{key}: {had} is now {has}" for key, (had, has) in changed.items())
+
+
+@pytest.mark.parametrize("path", WITH_OPTIONS, ids=lambda path: path.stem)
+def test_a_saved_fit_writes_its_page_and_can_be_saved_again(path, tmp_path):
+    fit = aestan.load(path)
+
+    again = aestan.load(fit.save(tmp_path / "again.nc"))
+
+    assert figures(again.tables()) == figures(fit.tables())
+    assert 'class="verdict"' in again.report(tmp_path / "report.html").read_text("utf-8")
