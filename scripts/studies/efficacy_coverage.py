@@ -2,7 +2,7 @@
 
 Usage: python scripts/studies/efficacy_coverage.py [TRIALS]
 
-Each trial has 10,000 + 10,000 subjects and about 300 cases, and is stratified by region.
+Each trial has 3,000 + 3,000 subjects and about 300 cases, and is stratified by region and adjusted for nothing.
 """
 
 import sys
@@ -11,9 +11,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from aestan import Sampler
+from aestan import EfficacyPrior, Sampler
 from aestan.arrays import Floats
+from aestan.data.trial.adtte import read_adtte
 from aestan.efficacy import TimeToCaseModel, simulate_adtte
+from aestan.efficacy.exact.posterior import EfficacyPosterior
+from aestan.efficacy.subjects import analyses, groups
+from aestan.efficacy.subjects.covariates import read_covariates, read_strata
+from aestan.efficacy.subjects.waning import TimeBasis
 from aestan.progress import progress
 
 CURVES: dict[str, Callable[[Floats], Floats]] = {
@@ -22,40 +27,51 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "95% to 40%, mostly early": lambda days: 0.4 + 0.55 * np.exp(-days / 90),
     "85%, then 45% from day 180": lambda days: np.where(days < 180, 0.85, 0.45),
 }
-# One short chain: its Monte Carlo error can only lower the coverage.
-MODEL = TimeToCaseModel(
-    strata="REGION", waning=True, sampler=Sampler(chains=1, warmup=150, draws=1500, retries=0)
-)
+# One chain of 500 draws for the curve: its Monte Carlo error can only lower the coverage.
+MODEL = TimeToCaseModel(sampler=Sampler(chains=1, warmup=100, draws=1000, retries=0))
 
 
-def trial(curve: Callable[[Floats], Floats], seed: int) -> dict[str, float]:
-    fit = MODEL.fit(simulate_adtte(curve, (10_000, 10_000), 0.025, seed), seed=seed)
-    assert fit.waning is not None
-    band, overall = fit.waning.curve, fit.primary.ve
-    truth = curve(band["day"].to_numpy())
-    inside = ((band["lower"] <= truth) & (truth <= band["upper"])).to_numpy()
-    return {
-        "band covers": inside.mean(),
-        "first day": inside[0],
-        "last day": inside[-1],
-        "worst days": inside,
-        "said to fall": fit.waning.prob_falls > 0.975,
-        "P(falls) > 0.95": fit.waning.prob_falls > 0.95,
-        "overall covers": overall["lower"] <= truth[0] <= overall["upper"] if np.ptp(truth) == 0 else np.nan,
-    }
+def subjects(curve: Callable[[Floats], Floats], seed: int) -> analyses.Analysed:
+    people = read_adtte(simulate_adtte(curve, (3000, 3000), 0.08, seed))
+    stratum, _ = read_strata(people.table, ["REGION"])
+    return analyses.Analysed(people, stratum, read_covariates(people.table, [], people.vaccinated))
 
 
-def waning(trials: int) -> None:
-    for number, (name, curve) in enumerate(CURVES.items()):
-        rows = []
-        with progress(name, trials) as advance:
-            for seed in range(trials):
-                rows.append(trial(curve, 10_000 * number + seed))
-                advance(1)
-        table = pd.DataFrame(rows)
-        worst = np.mean(list(table.pop("worst days")), axis=0).min()
-        print(name, table.astype(float).mean().round(3).to_dict(), f"worst day {worst:.3f}", flush=True)
+def waning(name: str, seeds: range) -> None:
+    inside, falls = [], []
+    with progress(name, len(seeds)) as advance:
+        for seed in seeds:
+            trial = subjects(CURVES[name], seed)
+            basis = TimeBasis.through(0, trial.follow_up.days, trial.follow_up.case)
+            found, *_ = analyses.over_time(trial, basis, MODEL, seed)
+            truth = pd.Series(CURVES[name](basis.days))
+            inside.append(truth.between(found.curve["lower"], found.curve["upper"]))
+            falls.append(found.prob_falls > 0.975)
+            advance(1)
+    by_day = np.mean(inside, axis=0)
+    print(f"{name}: the band covers {by_day.mean():.1%}, {by_day.min():.1%} on its worst day; ", end="")
+    print(f"said to fall in {np.mean(falls):.1%} of {len(seeds)} trials", flush=True)
+
+
+def constant(seeds: range) -> None:
+    """The exact posteriors need no sampling. Efficacy is the same in both sexes."""
+    covers, differ = [], []
+    for seed in seeds:
+        trial = subjects(CURVES["constant 70%"], seed)
+        ve = EfficacyPosterior(EfficacyPrior(), *trial.person_time().curves()).describe(0.95)
+        covers.append(ve["lower"] <= 0.7 <= ve["upper"])
+        sexes = groups.Grouping.read(trial.follow_up, "SEX")
+        sets = sexes.person_time(trial.follow_up, trial.stratum, trial.covariates.matrix)
+        differ.append(groups.prob_differ(sets.curves(), EfficacyPrior()))
+    print(
+        f"One efficacy: covered in {np.mean(covers):.1%} of {len(seeds)} trials; P(differs by sex) has ",
+        end="",
+    )
+    print(f"median {np.median(differ):.2f}, and passes 0.9 in {np.mean(np.array(differ) > 0.9):.1%}")
 
 
 if __name__ == "__main__":
-    waning(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    trials = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    for number, name in enumerate(CURVES):
+        waning(name, range(10_000 * number, 10_000 * number + trials))
+    constant(range(2 * trials))

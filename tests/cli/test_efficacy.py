@@ -96,10 +96,13 @@ def test_adtte_with_every_option(cli, tmp_path):
         "population": "PPROTFL",
     }
     named |= {"strata": "REGION", "adjust": "AGE,SEX", "from_day": 14, "by": "VARIANT", "level": 0.9}
-    options = [word for name, value in named.items() for word in (f"--{name.replace('_', '-')}", value)]
-    options += ["--waning", "--trust-cnsr", "--threshold", 0.6, "--draws", 1000, "--seed", 1]
+    options = (
+        "--param CASE --arm GROUP --control MenACWY --vaccine Vaccine --population PPROTFL --strata REGION "
+        "--adjust AGE,SEX --from-day 14 --by VARIANT --level 0.9 --waning --trust-cnsr --threshold 0.6 "
+        "--draws 1000 --seed 1"
+    )
 
-    result = cli("efficacy", "--adtte", tmp_path / "adtte.csv", *options, "--out", tmp_path / "out")
+    result = cli("efficacy", "--adtte", tmp_path / "adtte.csv", *options.split(), "--out", tmp_path / "out")
 
     fit, run = aestan.load(tmp_path / "out/fit.nc"), json.loads((tmp_path / "out/run.json").read_text())
     ve = pd.read_csv(tmp_path / "out/summary.csv", index_col="quantity").loc["ve"]

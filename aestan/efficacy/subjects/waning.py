@@ -91,7 +91,7 @@ class Waning:
         verdict = "falls" if self.prob_falls > high else "rises" if self.prob_falls < low else None
         chance = f"the probability that it falls is {format_probability(self.prob_falls)}"
         if verdict is None:
-            return f"The data do not show that efficacy changes with time: {chance}."
+            return f"The data do not show a trend in efficacy over time: {chance}."
         first, last = (
             f"{interval_in_words(row, level)} on day {row['day']:,.0f}"
             for row in self.curve.iloc[list(self.early_and_late)].to_dict("records")
