@@ -43,11 +43,6 @@ class AdamOptions:
         ),
     ] = None
 
-    def arguments(self) -> dict[str, Any]:
-        return _given(self) | (
-            {"period": int(self.period)} if self.period and self.period.isdecimal() else {}
-        )
-
 
 @dataclass(frozen=True)
 class ScopeOptions:
@@ -168,7 +163,7 @@ def safety(
     from aestan.safety import SafetyModel, read_counts
 
     whole = SafetyModel(of_rates.model(), of_terms.model(), **_given(of_scope)).with_draws(draws)
-    rates, terms, reader = whole.rates, whole.terms, of_adam.arguments() | of_exposure.arguments()
+    rates, terms, reader = whole.rates, whole.terms, _given(of_adam) | of_exposure.arguments()
 
     fit: SafetyFit | RateFit | TermFit
     if adae is not None:

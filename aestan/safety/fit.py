@@ -34,7 +34,7 @@ _PARTS: dict[str, type[RateFit | TermFit]] = {"rates": RateFit, "terms": TermFit
 _TIMING = tuple(each.name for each in fields(Timing) if each.name != "control")
 _TERM_PREFIX = "terms_"
 _UNREAD_VALUES = (
-    "Some outcomes, grades or reasons are not standard terms, so deaths, severe events or stopping may be "
+    "Some coded values are not standard terms, so fatal, severe or related events, or stopping, may be "
     "undercounted. The notes list them, for --value-map."
 )
 

@@ -88,6 +88,22 @@ def test_a_vaccine_trial_with_no_end_of_follow_up_has_rates_per_patient():
     assert read_adam(adsl(TRTDUR=22), rows, exposure="TRTDUR").window == "exposure"
 
 
+def test_time_at_risk_ends_where_events_stop_being_treatment_emergent():
+    people = adsl(TRTDUR=20, EOSDY=[700, 35, *[700] * 5])
+    rows = adae(
+        ["S1", "S2", "S3", "S5"] * 2, ASTDY=[2, 25, 40, 50, -3, 90, 200, 300], TRTEMFL=list("YYYYNNNN")
+    )
+
+    trial = read_adam(people, rows)
+
+    assert (trial.window, trial.subjects["days"].tolist()) == ("exposure", [50, 35, 50, 50, 50, 50])
+    assert any("more than 30 days after" in note for note in trial.notes)
+
+
+def test_python_takes_the_command_lines_words():
+    assert "days" not in read_adam(*EXTENSION, period="2", exposure="none").subjects
+
+
 def test_a_rare_blank_exposure_takes_its_arms_median():
     days = [None, *range(1, 40)]
     people = pd.DataFrame({"USUBJID": [f"S{i}" for i in range(40)], "TRT01A": "A", "TRTDUR": days})

@@ -40,6 +40,7 @@ def test_the_pilot_matches_survfit_and_cmprsk(shared):
             "death and stopping early",
             2 / 4,
         ),
+        ({"DCSREAS": ["Completed", None, "Moved away", *[None] * 4]}, "death and stopping early", 2 / 4),
         ({"DTHFL": [None, None, "Y", *[None] * 4]}, "death", 2 / 4),
         ({"EOSSTT": "ONGOING"}, "death and stopping early", 1 - 3 / 4 * 1 / 2),
         ({}, "", 1 - 3 / 4 * 1 / 2),

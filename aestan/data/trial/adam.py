@@ -7,7 +7,7 @@ import pandas as pd
 
 from aestan.data.codes import ValueMap, ValueMapSource
 from aestan.data.table import Source, Table
-from aestan.data.trial.adam_columns import Log, without_placeholders
+from aestan.data.trial.adam_columns import Log, subject_rows, without_placeholders
 from aestan.data.trial.adam_events import EVENT_COLUMNS, kept_events, read_events, without_empty_rows
 from aestan.data.trial.adam_outcomes import DISPOSITION_COLUMNS, read_disposition
 from aestan.data.trial.dates import FIRST_DOSE, read_onsets
@@ -90,13 +90,18 @@ def read_adam(
     onsets = read_onsets(listing, people)
     people, listing, onsets, chosen = select_period(people, listing, onsets, period, arm, log)
     arms = subject_arms(people, arm or (chosen.named("TRT{}A")[0] if (chosen.number or 1) > 1 else None), log)
+    recorded = pd.DataFrame(
+        {"subject": subject_rows(listing, people), "onset": onsets["day"][listing.frame.index]}
+    )
     listing, emergent_only = kept_events(listing, onsets, all_events, log)
     if arm is None and period != "all":
         refuse_other_treatment(listing, people, arms, ~(onsets["latest"][listing.frame.index] < 1).to_numpy())
     events, event_of_row, counted = read_events(listing, people, onsets, log)
     events["arm"] = arms.array.take(events["subject"].to_numpy())
 
-    window = read_window(people, arms, events, chosen, exposure, unit, log)
+    window = read_window(
+        people, arms, events, recorded.drop(listing.frame.index), chosen, exposure, unit, log
+    )
     ends = {name: marked & chosen.last for name, marked in read_disposition(people, log).items()}
     subjects = pd.DataFrame({"subject": people.text("USUBJID"), "arm": arms, **window.columns, **ends})
     groups = read_event_groups(sources, listing, events, event_of_row, log)

@@ -68,6 +68,10 @@ def read_disposition(people: Table, log: Log) -> dict[str, Bools]:
     column = recorded(people, "EOTSTT", "DCTREAS", "EOSSTT", "DISCONFL", *_STUDY_REASONS)
     if column == "DISCONFL":
         found["left"] = says_yes(people, column)
+    elif column in ("DCTREAS", "DCSREAS"):
+        # ADaM gives a reason only for those who left, so its wording does not matter.
+        reasons = fold(people.text(column))
+        found["left"] = np.asarray(reasons.notna() & ~reasons.isin(["completed", "ongoing"]))
     elif column and (left := _answers(people, [column], vocabulary.LEFT_EARLY, log)):
         found["left"] = left[0]
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from aestan.data.trial.adam_columns import Log, first_known, numbers, recorded, 
 from aestan.data.trial.dates import FIRST_DOSE, whole_dates
 from aestan.errors import InputError
 
-Choice: TypeAlias = int | Literal["all"] | None
+Choice: TypeAlias = int | str | None
 MOST_PERIODS = 20
 _FORMS = "TRT{0}A TRT{0}AN TRT{0}P TR{0}SDT TR{0}EDT AP{0}SDT AP{0}EDT TR{0}DURD TR{0}DURM TR{0}DURY"
 PERIOD_COLUMNS = tuple(
@@ -113,8 +113,10 @@ def _arm_columns(people: Table) -> dict[int, str]:
 
 
 def _chosen(choice: Choice, arm: str | None, periods: list[int]) -> int | None:
-    if choice == "all":
+    if str(choice).lower() == "all":
         return None
+    if isinstance(choice, str) and choice.isdecimal():
+        choice = int(choice)
     named = re.fullmatch(r"trt(\d\d)[ap]n?", header_key(arm))
     if choice is None:
         return int(named[1]) if named and int(named[1]) in periods else 1

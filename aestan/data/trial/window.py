@@ -21,6 +21,7 @@ _LAST_DOSE = ("TRTEDT", "RFXENDTC")
 DEATH_DATES = ("DTHDT", "DTHDTC")
 _LAST_SEEN = ("EOSDT", "RFPENDTC", "RFENDT", "RFENDTC", *DEATH_DATES, "DCUTDT", "LSTALVDT")
 WINDOW_COLUMNS = (*_DURATIONS, *_LAST_DOSE, *_LAST_SEEN, "EOSDY")
+_FEWEST_PAST_A_CUT_OFF = 3  # fewer may be slips in TRTEMFL
 _MOST_IMPUTED = 0.05  # the share of subjects who may take their arm's median
 
 
@@ -36,13 +37,17 @@ def read_window(
     people: Table,
     arms: "pd.Series[str]",
     events: pd.DataFrame,
+    not_counted: pd.DataFrame,
     period: Period,
     exposure: str | None,
     unit: str | None,
     log: Log,
 ) -> Window:
-    """Return the time at risk. ``exposure`` and ``unit`` are as for `read_adam`."""
-    if exposure is None:
+    """Return the time at risk. ``exposure`` and ``unit`` are as for `read_adam`.
+
+    ``not_counted`` has the ``subject`` and ``onset`` of the rows that are not treatment-emergent.
+    """
+    if exposure is None or exposure.lower() == "none":
         return Window({})
     with_event = np.isin(np.arange(len(people)), events["subject"])
     if exposure == "auto":
@@ -55,7 +60,15 @@ def read_window(
     if exposure_unit(column, unit) == "courses":
         return Window({"courses": read_exposure(people, column, with_event).to_numpy()}, EXPOSURE)
     if exposure == "auto" and are_many(late := _late(events, days)):
-        return _follow_up_window(people, arms, events, period, days, late, log)
+        reach = _days_after(events, days).max()
+        if (_days_after(not_counted, days) > reach).sum() < _FEWEST_PAST_A_CUT_OFF:
+            return _follow_up_window(people, arms, events, period, days, late, log)
+        # TRTEMFL disregards later events, so nobody was at risk of a counted one for the rest of follow-up.
+        days = np.fmax(days, np.fmin(days + reach, _follow_up(people, period)))
+        log.notes.append(
+            f"{late.sum():,} of {len(late):,} events began after the last dose, and none counts as "
+            f"treatment-emergent more than {reach:g} days after it, so time at risk includes those days."
+        )
 
     if (blank := np.isnan(days)).any():
         days = np.where(blank, _follow_up(people, period), days)
@@ -161,10 +174,14 @@ def _completed(days: Floats, arms: "pd.Series[str]", events: pd.DataFrame, kind:
     return np.where(blank, usual, days)
 
 
+def _days_after(events: pd.DataFrame, days: Floats) -> "pd.Series[float]":
+    return events["onset"] - np.ceil(days)[events["subject"]]
+
+
 def _late(events: pd.DataFrame, days: Floats) -> Bools:
     if "onset" not in events:
         return np.zeros(len(events), bool)
-    return np.asarray(events["onset"].to_numpy() > np.ceil(days)[events["subject"]])
+    return (_days_after(events, days) > 0).to_numpy()
 
 
 def _count_late(events: pd.DataFrame, days: Floats, kind: str, log: Log) -> None:
