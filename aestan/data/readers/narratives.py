@@ -85,7 +85,7 @@ def read_case_details(
         if kind == "VAERS":
             found |= {
                 name: by_id.reindex(ids).array
-                for name, by_id in _from_vaers(paths, ids, names, reports).items()
+                for name, by_id in _from_vaers(paths, ids, names, reports, table).items()
             }
         else:
             found |= _from_faers(paths, ids, names, table)
@@ -128,11 +128,16 @@ def _read(jobs: Mapping[Member, tuple[raw.Schema, tuple[str, ...]]], ids: Any) -
     return read_all(list(jobs), lambda member: raw.read_some(member, *jobs[member], wanted))
 
 
-def _from_vaers(paths: Paths, ids: Any, names: pd.Index, reports: Reports) -> dict[str, Any]:
+def _from_vaers(
+    paths: Paths, ids: Any, names: pd.Index, reports: Reports, cases: pd.DataFrame
+) -> dict[str, Any]:
     end, jobs = reports.filters.end, {}
+    # A yearly file holds what was received in its year. One more is read, for a report filed across New Year.
+    first = cases["date"].min().year - 1 if "date" in cases and cases["date"].notna().all() else 0
     for member in vaers.vaers_members(paths, [])[0]:
         period, table = name_parts(vaers.FILE_NAME, member)
-        if table in _VAERS_COLUMNS and not (end and period.isdigit() and period > end[:4]):
+        outside = period.isdigit() and (int(period) < first or (end and period > end[:4]))
+        if table in _VAERS_COLUMNS and not outside:
             jobs[member] = vaers.SCHEMAS[table], _VAERS_COLUMNS[table]
     frames = {table: [pd.DataFrame(columns=own, dtype="str")] for table, own in _VAERS_COLUMNS.items()}
     for member, frame in zip(jobs, _read(jobs, ids), strict=True):
