@@ -170,11 +170,12 @@ def test_the_plots_draw_the_tables(fit):
 def test_the_command_writes_a_page_that_fits_and_prints_no_case(cli, frame, tmp_path, browser):
     tidy(frame).to_csv(tmp_path / "reports.csv", index=False)
     options = "--target A --event Rash --search spots --sex F --start 2020-06-01 --end 2021-06-30"
-    options += " --comparator B --drop-product C --adjust age --age-bands 5"
+    options += " --comparator B --drop-product C --adjust age --age-bands 5 --max-age 9 --not-serious"
 
     result = cli("review", tmp_path / "reports.csv", *options.split(), "--out", tmp_path / "out")
 
     kept = frame[frame["A"] & (frame["sex"] == "F") & frame["date"].between("2020-06-01", "2021-06-30")]
+    kept = kept[(kept["age"] <= 9) & ~kept["serious"]]
     listing = pd.read_csv(tmp_path / "out/summary.csv")
     assert (result.status, listing["coded"].sum()) == (0, kept["rash"].sum())
     assert listing["report_id"][0] not in result.out + result.err + (tmp_path / "out/run.json").read_text()
