@@ -39,9 +39,11 @@ if TYPE_CHECKING:
 
 Groups = Source | Mapping[str, str | Iterable[str]]
 
-DIMS = {name: ["event"] for name in ("log_ror", "event_rhat", "event_ess")} | {
-    name: ["component"] for name in ("weight", "component_mean", "component_sd")
-}
+DIMS = (
+    {"tilt": ["shape"]}
+    | {name: ["event"] for name in ("log_ror", "event_rhat", "event_ess")}
+    | {name: ["component"] for name in ("weight", "component_mean", "component_sd")}
+)
 _BASELINE_PRECISIONS = (0.1, 0.01)
 _MOST_PAIRED_EVENTS = 10_000
 

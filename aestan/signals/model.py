@@ -21,7 +21,8 @@ from aestan.signals.curves.curves import Curves
 from aestan.signals.curves.likelihood import CurveKind, check_cohort, paper_regression, trace_curves
 from aestan.signals.fit import DIMS, SignalFit
 from aestan.signals.mixture import posterior
-from aestan.signals.mixture.priors import IndependentPrior, MixturePrior, require_positive
+from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
+from aestan.validate import positive
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -62,7 +63,7 @@ class SignalModel:
         require_type("sampler", self.sampler, Sampler, NoneType)
         if self.curve not in ("conditional", "regression"):
             raise InputError(f"curve must be 'conditional' or 'regression', got {self.curve!r}.")
-        require_positive(nuisance_precision=self.nuisance_precision)
+        positive("nuisance_precision", self.nuisance_precision)
         if self.negative_controls is not None:
             object.__setattr__(self, "negative_controls", tuple(read_controls(self.negative_controls)))
             if not self.negative_controls:
@@ -73,7 +74,7 @@ class SignalModel:
     @classmethod
     def paper(cls, **settings: Any) -> Self:
         """Return the paper's model to the letter. Fit it to ``reports.cohort(..., paper=True)``."""
-        return replace(cls(prior=MixturePrior(base_sd=10.0), curve="regression"), **settings)
+        return replace(cls(prior=MixturePrior(base_sd=10.0, tilt_sd=0.0), curve="regression"), **settings)
 
     def __str__(self) -> str:
         likelihood = "conditional on each stratum's total"
@@ -117,7 +118,9 @@ class SignalModel:
                 drawn, diagnostics = posterior.sample_joint(regression, self.prior, sampler, seed)
             else:
                 programs = [posterior.FAST]
-                drawn, diagnostics = posterior.sample_fast(curves, self.prior, sampler, seed)
+                drawn, diagnostics = posterior.sample_fast(
+                    curves, cohort.event_counts.sum(axis=1).to_numpy(), self.prior, sampler, seed
+                )
             rhat, ess = drawn.events.rhat_and_ess
         groups = {
             "posterior": {"log_ror": drawn.events.draws, **drawn.variables},

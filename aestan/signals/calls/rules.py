@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aestan.arrays import Floats
 from aestan.engine import effective_size
 from aestan.errors import InputError
-from aestan.signals.mixture.priors import require_positive
+from aestan.validate import number, positive
 
 FEWEST_FOR_MEDIAN = 20
 NULL_PERCENTILE = 0.975
@@ -42,7 +42,8 @@ class SignalRule:
     def __post_init__(self) -> None:
         if not 0 < self.probability < 1:
             raise InputError(f"probability must be between 0 and 1, got {self.probability!r}.")
-        require_positive(ror=self.ror, times_median=1 if self.times_median == 0 else self.times_median)
+        positive("ror", self.ror)
+        number("times_median", self.times_median, 0, closed=True)
         if self.controls_exceeded is not None:
             if not isinstance(self.controls_exceeded, Integral) or int(self.controls_exceeded) < 1:
                 raise InputError(f"controls_exceeded must be 1 or more, got {self.controls_exceeded!r}.")

@@ -34,6 +34,11 @@ class Grid:
         nodes = centre + np.sinh(step * np.arange(-first, last + 1))
         return cls(centre, step, nodes)
 
+    @property
+    def widths(self) -> Floats:
+        """The area under each node's hat function."""
+        return np.gradient(self.nodes)
+
     def widened(self, mean: Floats, sd: Floats) -> Floats:
         """Add the local spacing to a normal's SD, as dpm.stan does, so that the nodes can resolve it."""
         return np.sqrt(sd**2 + self.step**2 * (1 + (mean - self.centre) ** 2))
@@ -73,6 +78,10 @@ class Projection:
             for start in range(0, len(curves), _EVENTS_A_BLOCK)
         ]
         return cls(grid, *(np.concatenate(parts) for parts in zip(*blocks, strict=True)))
+
+    def __getitem__(self, events: Ints) -> Self:
+        parts = self.weights, self.rising_share, self.knots, self.progress
+        return type(self)(self.grid, *(part[events] for part in parts))
 
     def draw(self, prior: Floats, rng: np.random.Generator) -> NDArray[np.float32]:
         """Draw each event once for each row of ``prior`` (draws x nodes), giving draws x events."""

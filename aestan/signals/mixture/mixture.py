@@ -12,19 +12,32 @@ from aestan.signals.mixture.grid import normal_density
 
 @dataclass(frozen=True)
 class Mixture:
-    """Draws of a normal mixture; the last axis is the component."""
+    """Draws of a normal mixture; the last axis is the component.
+
+    With a ``tilt``, whose last axis is the shape, this is the mixture for an event of average frequency.
+    """
 
     weight: Floats
     mean: Floats
     sd: Floats
+    tilt: Floats | None = None
 
     @classmethod
     def of(cls, draws: Draws) -> Self:
-        return cls(draws["weight"], draws["component_mean"], np.sqrt(draws["component_variance"]))
+        sd, tilt = np.sqrt(draws["component_variance"]), draws.variables.get("tilt", np.empty(0))
+        return cls(draws["weight"], draws["component_mean"], sd, tilt if tilt.size else None)
+
+    def __getitem__(self, draws: slice) -> Self:
+        return type(self)(*(each[draws] for each in self.variables().values()))
+
+    def flattened(self) -> Self:
+        """Return the chains laid end to end."""
+        return type(self)(*(each.reshape(-1, each.shape[-1]) for each in self.variables().values()))
 
     def density(self, points: Floats) -> Floats:
         """Return draws x points, the chains laid end to end."""
-        weight, mean, sd = (each.reshape(-1, each.shape[-1]).T[..., None] for each in vars(self).values())
+        flat = self.flattened()
+        weight, mean, sd = (each.T[..., None] for each in (flat.weight, flat.mean, flat.sd))
         return np.sum(
             [w * normal_density(points, m, s) for w, m, s in zip(weight, mean, sd, strict=True)], axis=0
         )
@@ -42,4 +55,6 @@ class Mixture:
         return rng.normal(mean, sd)
 
     def variables(self) -> dict[str, Floats]:
-        return {"weight": self.weight, "component_mean": self.mean, "component_sd": self.sd}
+        """Return the draws by their names in a fit's posterior, in the order of the fields."""
+        named = {"weight": self.weight, "component_mean": self.mean, "component_sd": self.sd}
+        return named if self.tilt is None else named | {"tilt": self.tilt}

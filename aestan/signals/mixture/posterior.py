@@ -1,15 +1,15 @@
 """The three routes to posterior draws: the fast mixture, the joint mixture, and a fixed prior."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from aestan.arrays import Floats
-from aestan.data.tables.text import listed
+from aestan.arrays import Floats, Ints
 from aestan.engine import (
     Diagnostics,
     Draws,
@@ -24,9 +24,14 @@ from aestan.errors import InputError
 from aestan.signals.curves.curves import LIMIT, Curves
 from aestan.signals.curves.regression import RegressionLikelihood
 from aestan.signals.mixture import representatives
+from aestan.signals.mixture.evidence import Evidence
+from aestan.signals.mixture.frequency import Frequencies
 from aestan.signals.mixture.grid import FLOOR, STEP, Grid, Projection, normal_density
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
+from aestan.wording import listed
+
+Result = TypeVar("Result")
 
 FAST, JOINT = Program("dpm"), Program("dpm_joint")
 
@@ -40,7 +45,7 @@ _LEAST_MARGINAL = 1e6 * FLOOR
 
 
 @dataclass(frozen=True)
-class Posterior:
+class EventDraws:
     """Each event's draws with their convergence, and the other variables and statistics by name."""
 
     events: Watched
@@ -64,70 +69,99 @@ def project(curves: Curves, prior: MixturePrior | IndependentPrior) -> Projectio
     return Projection.of(curves, Grid.around(float(centre), curves.spacing.limit))
 
 
-def fast_data(
-    prior: MixturePrior, grid: Grid, weights: Floats, multiplicity: Floats | None = None
-) -> dict[str, Any]:
-    """Return the data of dpm.stan. By default each row of ``weights`` counts once."""
-    multiplicity = np.ones(len(weights)) if multiplicity is None else multiplicity
-    used = np.flatnonzero(multiplicity)
-    events = {"J": len(used), "W": weights[used], "multiplicity": multiplicity[used]}
-    nodes = {"G": len(grid.nodes), "node": grid.nodes, "grid_centre": grid.centre, "grid_step": grid.step}
-    return events | nodes | prior.stan_data()
+def weigh(
+    curves: Curves, prior: MixturePrior, totals: Ints, multiplicity: Floats | None = None
+) -> tuple[Projection, Evidence]:
+    """Put on the grid the curves of events that have ``totals`` reports. By default each counts once."""
+    projection = project(curves, prior)
+    multiplicity = np.ones(len(curves)) if multiplicity is None else multiplicity
+    frequencies = Frequencies.of(totals, multiplicity) if prior.tilt_sd else Frequencies.alike(len(curves))
+    centres = curves.spacing.centre
+    return projection, Evidence(projection.grid, projection.weights, centres, frequencies, multiplicity)
 
 
 def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) -> dict[str, Floats]:
     """Run the same program with no events, and draw new log RORs from each mixture."""
     grid = Grid.around(0.0, LIMIT)
-    draws = sample(FAST, fast_data(prior, grid, np.empty((0, len(grid.nodes)))), sampler, seed, 1.0)
+    nothing = Evidence(grid, np.empty((0, len(grid.nodes))), np.empty(0), Frequencies.alike(0), np.empty(0))
+    draws = sample(FAST, nothing.stan_data() | prior.stan_data(), sampler, seed, 1.0)
     return {"log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)), **_variables(draws)}
 
 
-def fast_inits(prior: MixturePrior, centre: float, rng: np.random.Generator) -> dict[str, Any]:
+def fast_inits(prior: MixturePrior, evidence: Evidence, rng: np.random.Generator) -> dict[str, Any]:
     """Start with wide components, so that no event lies where the density has underflowed."""
     return {
         "weight": rng.dirichlet(np.full(prior.components, 5.0)),
-        "bulk": centre,
+        "bulk": evidence.grid.centre,
         "deviation": rng.normal(size=prior.components),
         "spread": prior.spread_max / 2,
         "packed_log_rate": np.log(prior.precision_shape),
         "log_unit_precision": np.log(prior.precision_shape) + rng.uniform(-1, 1, prior.components),
-    }
+    } | ({"tilt": np.zeros(2)} if evidence.frequencies.vary else {})
+
+
+def sample_mixture(
+    evidence: Evidence,
+    prior: MixturePrior,
+    sampler: Sampler,
+    seed: int,
+    rng: np.random.Generator,
+    finish: Callable[[Draws], tuple[Result, Diagnostics]],
+) -> tuple[Result, Diagnostics]:
+    """Sample the mixture in Stan, on representatives where they match, and ``finish`` with its draws."""
+    inits = [fast_inits(prior, evidence, rng) for _ in range(sampler.chains)]
+
+    def sample_with(chosen: Evidence) -> tuple[Result, Diagnostics]:
+        def judge(draws: Draws) -> tuple[tuple[Draws, Result | None], Diagnostics]:
+            if chosen is not evidence:
+                representatives.verify(evidence, chosen, Mixture.of(draws))
+            # Finishing is the dear step, so it waits for a mixture that passes, or the last try.
+            diagnostics = diagnose_mixture(draws)
+            result, diagnostics = finish(draws) if diagnostics.ok else (None, diagnostics)
+            return (draws, result), diagnostics
+
+        data = chosen.stan_data() | prior.stan_data()
+        (draws, result), tried = sample_until_converged(FAST, data, sampler, seed, judge, inits)
+        if result is not None:
+            return result, tried
+        result, diagnostics = finish(draws)
+        return result, replace(diagnostics, attempts=tried.attempts)
+
+    for size in representatives.sizes(len(evidence.weights)):
+        with suppress(representatives.PoorMatchError):
+            return sample_with(representatives.choose(evidence, size, rng))
+    return sample_with(evidence)
 
 
 def sample_fast(
-    curves: Curves, prior: MixturePrior, sampler: Sampler, seed: int
-) -> tuple[Posterior, Diagnostics]:
-    """Sample the mixture in Stan, then each event given each draw of the mixture."""
-    _check_size(curves, sampler)
-    projection, rng = project(curves, prior), np.random.default_rng(seed)
-    inits = [fast_inits(prior, projection.grid.centre, rng) for _ in range(sampler.chains)]
+    curves: Curves, totals: Ints, prior: MixturePrior, sampler: Sampler, seed: int
+) -> tuple[EventDraws, Diagnostics]:
+    """Sample the mixture of the events' own curves, then each event given each draw of the mixture."""
+    check_size(curves, sampler)
+    (projection, evidence), rng = weigh(curves, prior, totals), np.random.default_rng(seed)
 
-    def with_events(draws: Draws) -> tuple[Posterior, Diagnostics]:
-        # A longer run fights autocorrelation, so thinning it back costs little and bounds the memory.
-        large = len(curves) * draws["base"].size > _THINNED_ABOVE
-        kept = draws.thinned(draws["base"].shape[1] // sampler.draws if large else 1)
-        log_ror = projection.draw(Mixture.of(kept).density(projection.grid.nodes), rng)
-        return _judge(draws, kept, log_ror.reshape(*kept["base"].shape, -1))
+    def with_events(draws: Draws) -> tuple[EventDraws, Diagnostics]:
+        kept = thinned(draws, len(curves), sampler)
+        return judged(draws, kept, draw_events(projection, evidence.frequencies, Mixture.of(kept), rng))
 
-    def sample_with(multiplicity: Floats | None) -> tuple[Posterior, Diagnostics]:
-        def judge(draws: Draws) -> tuple[Draws | Posterior, Diagnostics]:
-            if multiplicity is not None:
-                representatives.verify(projection, multiplicity, Mixture.of(draws))
-            # Drawing the events is the dear step, so it waits for a mixture that passes, or the last try.
-            diagnostics = _diagnose(draws)
-            return with_events(draws) if diagnostics.ok else (draws, diagnostics)
+    return sample_mixture(evidence, prior, sampler, seed, rng, with_events)
 
-        data = fast_data(prior, projection.grid, projection.weights, multiplicity)
-        last, tried = sample_until_converged(FAST, data, sampler, seed, judge, inits)
-        if isinstance(last, Posterior):
-            return last, tried
-        posterior, diagnostics = with_events(last)
-        return posterior, replace(diagnostics, attempts=tried.attempts)
 
-    for size in representatives.sizes(len(curves)):
-        with suppress(representatives.PoorMatchError):
-            return sample_with(representatives.choose(projection, curves.spacing.centre, size, rng))
-    return sample_with(None)
+def thinned(draws: Draws, events: int, sampler: Sampler) -> Draws:
+    """A longer run fights autocorrelation, so thinning it back costs little and bounds the memory."""
+    large = events * draws["base"].size > _THINNED_ABOVE
+    return draws.thinned(draws["base"].shape[1] // sampler.draws if large else 1)
+
+
+def draw_events(
+    projection: Projection, frequencies: Frequencies, mixture: Mixture, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """Draw each event from its curve times each draw of the mixture, giving (chain, draw, event)."""
+    density = mixture.density(projection.grid.nodes)
+    log_ror = np.empty((len(frequencies.band), len(density)), dtype=np.float32)
+    for events, prior in frequencies.priors(density, mixture.tilt, projection.grid):
+        log_ror[events] = projection[events].draw(prior, rng).T
+    return log_ror.T.reshape(*mixture.weight.shape[:2], -1)
 
 
 def joint_data(prior: MixturePrior, regression: RegressionLikelihood) -> dict[str, Any]:
@@ -145,19 +179,19 @@ def joint_data(prior: MixturePrior, regression: RegressionLikelihood) -> dict[st
 
 def sample_joint(
     regression: RegressionLikelihood, prior: MixturePrior, sampler: Sampler, seed: int
-) -> tuple[Posterior, Diagnostics]:
+) -> tuple[EventDraws, Diagnostics]:
     """Sample every parameter of the paper's model at once."""
     data = joint_data(prior, regression)
     return sample_until_converged(
-        JOINT, data, sampler, seed, lambda draws: _judge(draws, draws, draws["log_ror"]), 1.0
+        JOINT, data, sampler, seed, lambda draws: judged(draws, draws, draws["log_ror"]), 1.0
     )
 
 
 def sample_independent(
     curves: Curves, events: pd.Index, prior: IndependentPrior, sampler: Sampler, seed: int
-) -> tuple[Posterior, Diagnostics]:
+) -> tuple[EventDraws, Diagnostics]:
     """Draw each event from its own one-dimensional posterior. No compiler is needed."""
-    _check_size(curves, sampler)
+    check_size(curves, sampler)
     projection = project(curves, prior)
     density = normal_density(projection.grid.nodes, 0, prior.sd)
     if (ruled_out := projection.weights @ density < _LEAST_MARGINAL).any():
@@ -168,15 +202,15 @@ def sample_independent(
     density = np.tile(density, (sampler.chains * sampler.draws, 1))
     log_ror = projection.draw(density, np.random.default_rng(seed)).reshape(sampler.chains, sampler.draws, -1)
     diagnostics = Diagnostics("independent draws from each event's posterior")
-    return Posterior(Watched("the log RORs", log_ror)), diagnostics
+    return EventDraws(Watched("the log RORs", log_ror)), diagnostics
 
 
-def _judge(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[Posterior, Diagnostics]:
+def judged(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[EventDraws, Diagnostics]:
     events = Watched("the log RORs", log_ror)
-    return Posterior(events, _variables(kept), kept.stats), _diagnose(draws, events)
+    return EventDraws(events, _variables(kept), kept.stats), diagnose_mixture(draws, events)
 
 
-def _diagnose(draws: Draws, *events: Watched) -> Diagnostics:
+def diagnose_mixture(draws: Draws, *events: Watched) -> Diagnostics:
     """Components can swap labels, so only label-free quantities are watched."""
     whole = np.concatenate([Mixture.of(draws).mean_and_sd(), draws.stats["lp"][..., None]], axis=-1)
     return diagnose(draws, *events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE)
@@ -186,7 +220,7 @@ def _variables(draws: Draws) -> dict[str, Floats]:
     return Mixture.of(draws).variables() | {name: draws[name] for name in ("base", "spread")}
 
 
-def _check_size(curves: Curves, sampler: Sampler) -> None:
+def check_size(curves: Curves, sampler: Sampler) -> None:
     if len(curves) * sampler.chains * sampler.draws > _MOST_DRAWN_VALUES:
         raise InputError(
             f"{sampler.chains * sampler.draws:,} draws of {len(curves):,} events pass the limit of "

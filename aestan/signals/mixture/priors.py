@@ -2,19 +2,12 @@
 
 import math
 from dataclasses import asdict, dataclass
-from numbers import Integral, Real
 from typing import Any
 
-from aestan.errors import InputError
 from aestan.signals.curves.curves import LIMIT
+from aestan.validate import number, whole
 
 MOST_COMPONENTS = 20
-
-
-def require_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-            raise InputError(f"{name} must be a positive number, got {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class MixturePrior:
         Each component's precision is Gamma(precision_shape, rate) [r_τ].
     rate_shape, rate_rate : float
         That rate is Gamma(rate_shape, rate_rate) [r_λ, λ₀].
+    tilt_sd : float
+        How far the mixture may change with how often an event is reported. With 0, as there, it does not.
     """
 
     components: int = 5
@@ -45,19 +40,21 @@ class MixturePrior:
     precision_shape: float = 3.0
     rate_shape: float = 0.03
     rate_rate: float = 0.03
+    tilt_sd: float = 0.15
 
     def __post_init__(self) -> None:
-        if not isinstance(self.components, Integral) or not 1 <= int(self.components) <= MOST_COMPONENTS:
-            raise InputError(f"components must be from 1 to {MOST_COMPONENTS}, got {self.components!r}.")
-        require_positive(**asdict(self))
+        object.__setattr__(self, "components", whole("components", self.components, 1, MOST_COMPONENTS))
+        for name, value in asdict(self).items():
+            number(name, value, 0, closed=name == "tilt_sd")
 
     def __str__(self) -> str:
+        tilt = f"; tilted by the event's log number of reports, with slopes ~ N(0, {self.tilt_sd:g}²)"
         return (
             f"a mixture of {self.components} normals, with stick-breaking weights from "
             f"Beta({self.stick_a:g}, {self.stick_b:g}); means ~ N(base, spread²), "
             f"base ~ N(0, {self.base_sd:g}²), spread ~ U(0, {self.spread_max:g}); "
             f"precisions ~ Gamma({self.precision_shape:g}, rate), "
-            f"rate ~ Gamma({self.rate_shape:g}, {self.rate_rate:g})"
+            f"rate ~ Gamma({self.rate_shape:g}, {self.rate_rate:g}){tilt if self.tilt_sd else ''}"
         )
 
     @property
@@ -83,8 +80,7 @@ class IndependentPrior:
     precision: float = 0.1
 
     def __post_init__(self) -> None:
-        if not 0.0025 <= self.precision <= 100:
-            raise InputError(f"precision must be from 0.0025 to 100, got {self.precision!r}.")
+        number("precision", self.precision, 0.0025, 100, closed=True)
 
     def __str__(self) -> str:
         return f"independent normals with mean 0 and precision {self.precision:g}"
