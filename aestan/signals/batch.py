@@ -1,6 +1,6 @@
 """Independent jobs, in series or on any executor, where one failure does not lose the rest."""
 
-from collections.abc import Callable, Generator, Hashable, Mapping
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing
 from functools import partial
@@ -45,11 +45,6 @@ def run_batch(
     ToolchainError
         If a job meets one before any job has succeeded: the others would only repeat it.
     """
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(
-            f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}. "
-            "For Dask, give client.get_executor()."
-        )
     results: dict[Key, Result] = {}
     failures: dict[Key, str] = {}
     with (
@@ -71,6 +66,21 @@ def run_batch(
     )
 
 
+def run_all(
+    function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], executor: Executor | None, description: str
+) -> list[Result]:
+    """Run jobs that are parts of one answer, so that the first failure ends them all."""
+    results = {}
+    with (
+        progress(description, len(jobs)) as advance,
+        closing(_outcomes(function, dict(enumerate(jobs)), executor)) as outcomes,
+    ):
+        for number, outcome in outcomes:
+            results[number] = outcome()
+            advance(1)
+    return [results[number] for number in range(len(jobs))]
+
+
 def _outcomes(
     function: Callable[..., Result], jobs: Mapping[Key, tuple[Any, ...]], executor: Executor | None
 ) -> Generator[tuple[Key, Callable[[], Result]], None, None]:
@@ -79,6 +89,11 @@ def _outcomes(
         for key, arguments in jobs.items():
             yield key, partial(function, *arguments)
         return
+    if not isinstance(executor, Executor):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}. "
+            "For Dask, give client.get_executor()."
+        )
     keys: dict[Future[Result], Key] = {}
     try:
         for key, arguments in jobs.items():

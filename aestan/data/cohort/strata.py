@@ -13,7 +13,7 @@ from aestan.data.tables.text import distinct, recode
 from aestan.errors import InputError
 
 # Fine in infancy, where each vaccine and many events belong to a few months of life.
-AGE_BANDS = (0.5, 1.0, 2.0, 5.0, 12.0, 18.0, 30.0, 50.0, 65.0)
+AGE_BANDS = (0.25, 0.5, 1.0, 2.0, 5.0, 12.0, 18.0, 30.0, 50.0, 65.0)
 PAPER_AGE_BANDS = (18.0, 30.0, 65.0)
 UNKNOWN = "unknown"
 _REFERENCE_BAND = "18-29"

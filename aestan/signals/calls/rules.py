@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from aestan.arrays import Floats
 from aestan.engine import effective_size
 from aestan.errors import InputError
-from aestan.validate import number, positive
+from aestan.validate import number, positive, whole
 
 FEWEST_FOR_MEDIAN = 20
 NULL_PERCENTILE = 0.975
@@ -25,25 +24,29 @@ class SignalRule:
     probability : float
         An event is a signal when it passes the bar with more than this probability.
     ror, times_median : float
-        Without negative controls, the bar is the larger of ``ror`` and ``times_median`` times the draw's
-        median ROR. Below 20 events, or with ``times_median=0``, it is ``ror`` alone.
+        Without negative controls, the bar is the larger of ``ror`` and ``times_median`` times the product's
+        typical ROR. Below 20 events, or with ``times_median=0``, it is ``ror`` alone.
     controls_exceeded : int, optional
         With negative controls, how many of them an event must exceed. By default, all.
     empirical_null : bool
         With negative controls, make the bar the 97.5th percentile of a normal fitted to them instead.
+    min_cases : int
+        The fewest reports of the event that the product must have.
     """
 
-    probability: float = 0.9
-    ror: float = 2.0
-    times_median: float = 2.0
+    probability: float = 0.95
+    ror: float = 1.2
+    times_median: float = 1.2
     controls_exceeded: int | None = None
     empirical_null: bool = False
+    min_cases: int = 2
 
     def __post_init__(self) -> None:
         if not 0 < self.probability < 1:
             raise InputError(f"probability must be between 0 and 1, got {self.probability!r}.")
         positive("ror", self.ror)
         number("times_median", self.times_median, 0, closed=True)
+        object.__setattr__(self, "min_cases", whole("min_cases", self.min_cases, 0))
         if self.controls_exceeded is not None:
             if not isinstance(self.controls_exceeded, Integral) or int(self.controls_exceeded) < 1:
                 raise InputError(f"controls_exceeded must be 1 or more, got {self.controls_exceeded!r}.")
@@ -64,20 +67,24 @@ class SignalRule:
             needed = "all" if self.controls_exceeded in (None, controls) else f"{self.controls_exceeded} of"
             bar = f"that of {needed} {controls} negative controls"
         elif self._uses_median(events):
-            bar = f"both {self.ror:g} and {self.times_median:g} times the median ROR"
+            bar = f"both {self.ror:g} and {self.times_median:g} times the typical ROR"
         else:
             bar = f"{self.ror:g}"
-        return f"ROR above {bar}, with probability over {self.probability:g}"
+        cases = f", and at least {self.min_cases} reports" if self.min_cases > 1 else ""
+        return f"ROR above {bar}, with probability over {self.probability:g}{cases}"
 
-    def bar_without_controls(self, log_ror: NDArray[Any]) -> Floats:
-        """Return each draw's bar, from the draws (chain, draw, event) of the informative events."""
-        bar = np.full(log_ror.shape[:2], np.log(self.ror))
-        if self._uses_median(log_ror.shape[2]):
-            bar = np.maximum(bar, np.median(log_ror, axis=2) + np.log(self.times_median))
-        return bar
+    def bar(self, typical: Floats, events: int) -> Floats:
+        """Return the bar without controls, for typical log RORs that rest on this many ``events``."""
+        if not self._uses_median(events):
+            return np.full(np.shape(typical), np.log(self.ror))
+        return np.maximum(np.log(self.ror), typical + np.log(self.times_median))
 
     def _uses_median(self, events: int) -> bool:
         return events >= FEWEST_FOR_MEDIAN and self.times_median > 0
+
+
+# The second tier of signals, and the rule of `SignalModel.paper`.
+STRONG = SignalRule(probability=0.9, ror=2.0, times_median=2.0, min_cases=0)
 
 
 def probability_error(passed: NDArray[np.bool_]) -> Floats:

@@ -30,7 +30,7 @@ class Frequencies:
     @classmethod
     def of(cls, totals: Any, weights: Floats | None = None) -> Self:
         """Band curves by their event's total reports."""
-        band = np.unique(np.searchsorted(BANDS, totals, side="right"), return_inverse=True)[1]
+        band = np.unique(band_of(totals), return_inverse=True)[1]
         weights = np.ones(len(band)) if weights is None else weights
         sizes, sums = (np.bincount(band, weights * each) for each in (1, np.log1p(totals)))
         return cls(band, sums / sizes - sums.sum() / sizes.sum())
@@ -60,6 +60,10 @@ class Frequencies:
         for curves, prior in self.priors(density, tilt, grid):
             marginals[:, curves] = prior @ weights[curves].T
         return marginals
+
+
+def band_of(totals: Any) -> Any:
+    return np.searchsorted(BANDS, totals, side="right")
 
 
 def tilt_shapes(grid: Grid) -> Floats:

@@ -61,19 +61,20 @@ def default_sampler(prior: MixturePrior | IndependentPrior, method: str = "fast"
     return Sampler(warmup=150, draws=250, adapt_delta=0.9, max_depth=6)
 
 
-def project(curves: Curves, prior: MixturePrior | IndependentPrior) -> Projection:
-    """Put the curves on a grid that is finest where the prior's mass will lie."""
+def project(curves: Curves, prior: MixturePrior | IndependentPrior, centre: float | None = None) -> Projection:
+    """Put the curves on a grid that is finest where the prior's mass will lie: by default, their median."""
     if isinstance(prior, IndependentPrior):
         return Projection.of(curves, Grid.around(0.0, curves.spacing.limit, min(STEP, prior.sd / 5)))
-    centre = np.median(curves.spacing.centre[curves.informative]) if curves.informative.any() else 0.0
+    if centre is None:
+        centre = np.median(curves.spacing.centre[curves.informative]) if curves.informative.any() else 0.0
     return Projection.of(curves, Grid.around(float(centre), curves.spacing.limit))
 
 
 def weigh(
-    curves: Curves, prior: MixturePrior, totals: Ints, multiplicity: Floats | None = None
+    curves: Curves, prior: MixturePrior, totals: Ints, multiplicity: Floats | None = None, centre: float | None = None
 ) -> tuple[Projection, Evidence]:
     """Put on the grid the curves of events that have ``totals`` reports. By default each counts once."""
-    projection = project(curves, prior)
+    projection = project(curves, prior, centre)
     multiplicity = np.ones(len(curves)) if multiplicity is None else multiplicity
     frequencies = Frequencies.of(totals, multiplicity) if prior.tilt_sd else Frequencies.alike(len(curves))
     centres = curves.spacing.centre
@@ -107,6 +108,7 @@ def sample_mixture(
     seed: int,
     rng: np.random.Generator,
     finish: Callable[[Draws], tuple[Result, Diagnostics]],
+    tolerance: float = representatives.TOLERANCE,
 ) -> tuple[Result, Diagnostics]:
     """Sample the mixture in Stan, on representatives where they match, and ``finish`` with its draws."""
     inits = [fast_inits(prior, evidence, rng) for _ in range(sampler.chains)]
@@ -114,7 +116,7 @@ def sample_mixture(
     def sample_with(chosen: Evidence) -> tuple[Result, Diagnostics]:
         def judge(draws: Draws) -> tuple[tuple[Draws, Result | None], Diagnostics]:
             if chosen is not evidence:
-                representatives.verify(evidence, chosen, Mixture.of(draws))
+                representatives.verify(evidence, chosen, Mixture.of(draws), tolerance)
             # Finishing is the dear step, so it waits for a mixture that passes, or the last try.
             diagnostics = diagnose_mixture(draws)
             result, diagnostics = finish(draws) if diagnostics.ok else (None, diagnostics)

@@ -43,10 +43,10 @@ def choose(evidence: Evidence, size: int, rng: np.random.Generator) -> Evidence:
     return evidence.counting(root * nnls(features, (features * root).sum(axis=1), maxiter=100 * len(root))[0])
 
 
-def verify(evidence: Evidence, chosen: Evidence, mixture: Mixture) -> None:
+def verify(evidence: Evidence, chosen: Evidence, mixture: Mixture, tolerance: float = TOLERANCE) -> None:
     """Raise `PoorMatchError` unless the log-likelihood is reproduced over these posterior draws."""
     errors = evidence.counting(chosen.multiplicity - evidence.multiplicity).log_likelihood(mixture)
-    if not errors.std() < TOLERANCE:
+    if not errors.std() < tolerance:
         raise PoorMatchError(f"The log-likelihood is off by {errors.std():.3f}.")
 
 

@@ -1,0 +1,211 @@
+"""From a database to a curve for each product and event."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from aestan.arrays import Floats, Ints
+from aestan.data.cohort.database import Database
+from aestan.signals.batch import run_all
+from aestan.signals.companions.overlap import Overlaps
+from aestan.signals.companions.risks import Exposure, fit_log_risks
+from aestan.signals.companions.tables import match_tables
+from aestan.signals.curves.binomial import BinomialCurves
+
+# Events a block: enough to multiply efficiently, and few enough for the processor's cache and a progress bar.
+_BLOCK_VALUES, _NARROWEST_BLOCK, _WIDEST_BLOCK = 2_000_000, 32, 256
+# Pairs with no case and a lower expected count are sampled, in proportion to it, and weighted up.
+_SAMPLED_BELOW = 0.3
+# Under this share of its strata's cases, and this share of its own reports, a pair's strata can be pooled.
+_CROWDED, _COMMON = 0.05, 0.03
+_LEADING_PRODUCTS = 8
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Every pair with a case, and a weighted sample of the others.
+
+    Attributes
+    ----------
+    product, event, observed : one value a pair
+    weight : one value a pair
+        How many pairs it stands for.
+    shared : three rows
+        Product, companion and event, wherever the data cannot tell the two products apart.
+    log_risk : products x events, or None
+        Kept on request, as the start of a later fit.
+    """
+
+    product: Ints
+    event: Ints
+    observed: Floats
+    weight: Floats
+    curves: BinomialCurves
+    shared: Ints
+    log_risk: Floats | None = None
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        def join(parts: Any, name: str) -> Any:
+            return np.concatenate([getattr(part, name) for part in parts], axis=-1)
+
+        curves = [block.curves for block in blocks]
+        return cls(
+            *(join(blocks, name) for name in ("product", "event", "observed", "weight")),
+            BinomialCurves(*(join(curves, name) for name in ("cases", "trials", "offset"))),
+            join(blocks, "shared"),
+            None if blocks[0].log_risk is None else join(blocks, "log_risk"),
+        )
+
+    def shared_with(self, names: Sequence[str], product: Ints, event: Ints) -> Any:
+        """Return, for some pairs, the names of the products that cannot be told from theirs."""
+        keys = self.shared[2] * len(names) + self.shared[0]
+        wanted = event.astype(np.int64) * len(names) + product
+        used = np.isin(keys, wanted)
+        partners: dict[int, list[str]] = {}
+        for key, partner in zip(keys[used].tolist(), self.shared[1, used].tolist(), strict=True):
+            partners.setdefault(key, []).append(names[partner])
+        return pd.array(["; ".join(sorted(partners.get(key, ()))) for key in wanted.tolist()], "str")
+
+
+@dataclass(frozen=True, eq=False)
+class PairTracer:
+    """Traces the pairs of any block of events.
+
+    Attributes
+    ----------
+    companions : bool
+        Without them, each product is compared with all other reports as they are.
+    target : int, optional
+        A product whose pairs are all kept, with a case or without.
+    comparator : int, optional
+        The product that an ROR is relative to. By default, the median of the others.
+    """
+
+    exposure: Exposure
+    companions: bool = True
+    target: int | None = None
+    comparator: int | None = None
+
+    def trace(self, database: Database, executor: Executor | None = None, start: Floats | None = None) -> Pairs:
+        """Trace every event. With ``start``, begin from those log relative risks and keep the new ones."""
+        width = int(np.clip(_BLOCK_VALUES // max(self.exposure.members.shape), _NARROWEST_BLOCK, _WIDEST_BLOCK))
+        blocks = [slice(first, first + width) for first in range(0, database.totals.shape[0], width)]
+        jobs = [
+            (block.start, database.totals[block], database.cases[block], None if start is None else start[:, block])
+            for block in blocks
+        ]
+        return Pairs.joined(run_all(partial(PairTracer.block, self), jobs, executor, "Weighing products together"))
+
+    def block(self, first: int, totals: Any, cases: Any, start: Floats | None) -> Pairs:
+        exposure, totals = self.exposure, np.ascontiguousarray(totals.toarray().T, dtype=float)
+        observed, total = (cases @ exposure.members).toarray().T.astype(float, order="C"), totals.sum(axis=0)
+        log_risk = np.zeros_like(observed)
+        if self.companions:
+            log_risk += fit_log_risks(exposure, totals, cases, start)
+        risk, weight, fitted = exposure.fitted(log_risk, totals)
+        overlaps = Overlaps.none(observed.shape)
+        if self.companions:
+            overlaps = Overlaps.of(exposure, cases, observed, log_risk, fitted, total)
+        fitted = exposure.combinations @ fitted
+        reference = self._reference(log_risk + overlaps.credit)
+        # The log of the factor from a product's fitted risk to that at an ROR of 1.
+        to_null = reference - overlaps.credit - log_risk
+        expected = fitted * np.exp(to_null)
+
+        chance = np.where(observed > 0, 1, np.minimum(expected / _SAMPLED_BELOW, 1))
+        if self.target is not None:
+            chance[self.target] = 1
+        passed = np.floor(np.cumsum(np.where(chance < 1, chance, 0)) + 0.5)
+        kept = (chance == 1) | (np.diff(passed, prepend=0) > 0).reshape(chance.shape)
+        offset = np.log(expected + 1e-300) - np.log(np.maximum(total - fitted, 1e-12))
+        curves = np.stack([observed, np.broadcast_to(total, observed.shape), offset])
+
+        most = np.maximum(np.maximum(observed, fitted), expected)
+        crowded = self._crowding[:, None] * most > _CROWDED * expected
+        stratified = kept & (crowded | (most > _COMMON * exposure.product_reports[:, None]))
+        matched = self._by_stratum(stratified, observed, totals, risk, weight, to_null)
+        curves[:, stratified] = matched.cases, matched.trials, matched.offset
+        curves[:2] *= overlaps.information
+
+        product, event = (each.astype(np.int32) for each in np.nonzero(kept))
+        return Pairs(
+            product,
+            event + first,
+            observed[kept],
+            1 / chance[kept],
+            BinomialCurves(*curves[:, kept]),
+            overlaps.shared + np.array([[0], [0], [first]]),
+            None if start is None else log_risk,
+        )
+
+    def _by_stratum(
+        self, chosen: Any, observed: Floats, totals: Floats, risk: Floats, weight: Floats, to_null: Floats
+    ) -> BinomialCurves:
+        """Return the curves of the chosen pairs from their tables in each stratum."""
+        product, stratum, size, reports = self._cells
+        used = np.flatnonzero(chosen.any(axis=1)[product])
+        cell, event = np.nonzero(chosen[product[used]] & (totals > 0)[stratum[used]])
+        own = (reports[used] @ risk)[cell, event]
+        cell = used[cell]
+        pair = (np.cumsum(chosen) - 1).reshape(chosen.shape)[product[cell], event]
+        where = stratum[cell] * totals.shape[1] + event
+        null, total = own * np.exp(to_null[chosen])[pair], totals.ravel()[where]
+        expected = total * null / (null + np.maximum(weight.ravel()[where] - own, 0))
+        rest = self._stratum_reports[stratum[cell]] - size[cell]
+        guess = np.log((observed[chosen] + 0.5) / (np.bincount(pair, expected, int(chosen.sum())) + 0.5))
+        return match_tables(pair, size[cell], rest, total, expected, observed[chosen], guess)
+
+    def _reference(self, log_risk: Floats) -> Floats:
+        """Return the log risk that each product is compared with: the comparator's, or the others' median."""
+        if self.comparator is not None:
+            return log_risk[[self.comparator]]
+        leading, votes = self._votes
+        values = np.vstack([log_risk[leading], np.zeros(log_risk.shape[1])])
+        order = np.argsort(values, axis=0)
+        counted, rank = np.zeros(log_risk.shape, np.float32), np.zeros(log_risk.shape, np.int8)
+        for row in order[:-1]:
+            counted += votes[:, row]
+            rank += counted < 0.5
+        return np.take_along_axis(np.take_along_axis(values, order, axis=0), rank, axis=0)
+
+    @cached_property
+    def _votes(self) -> tuple[Ints, Floats]:
+        """The commonest products, and each one's weight in every product's median; all the rest vote for 0.
+
+        A product votes by the root of its reports without the other, so that one mass campaign masks nothing.
+        """
+        exposure, sizes = self.exposure, self.exposure.product_reports
+        order = np.argsort(-sizes, kind="stable")
+        leading, others = order[:_LEADING_PRODUCTS], order[_LEADING_PRODUCTS:]
+        named = exposure.combinations[leading].T * exposure.reports.sum(axis=0, dtype=float)[:, None]
+        apart = np.maximum(sizes[leading] - (exposure.combinations @ named).toarray(), 0)
+        votes = np.column_stack([np.sqrt(apart), np.full(len(sizes), np.sqrt(sizes[others]).sum() + 1e-9)])
+        return leading, (votes / votes.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    @cached_property
+    def _stratum_reports(self) -> Floats:
+        return self.exposure.reports.sum(axis=1, dtype=float)
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints, Floats, Any]:
+        """Each product in each of its strata: the two codes, its reports, and those by combination."""
+        entries, strata = self.exposure.reports.tocoo(), self.exposure.reports.shape[0]
+        named = self.exposure.members[entries.col].tocoo()
+        cells, cell = np.unique(named.col.astype(np.int64) * strata + entries.row[named.row], return_inverse=True)
+        where = cell, entries.col[named.row]
+        reports = csr_array((entries.data[named.row].astype(float), where), (len(cells), entries.shape[1]))
+        return *np.divmod(cells, strata), reports.sum(axis=1), reports
+
+    @cached_property
+    def _crowding(self) -> Floats:
+        """Each product's mean share of the strata that its reports are in."""
+        product, stratum, size, _ = self._cells
+        sizes = self.exposure.product_reports
+        return np.bincount(product, size**2 / self._stratum_reports[stratum], len(sizes)) / np.maximum(sizes, 1)
