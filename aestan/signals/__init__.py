@@ -1,8 +1,7 @@
 """Which events are reported more often with a product."""
 
 from aestan.signals.calls.rules import SignalRule
-from aestan.signals.comparison import compare_fits
-from aestan.signals.fit import SignalFit
+from aestan.signals.fit import SignalFit, compare_fits
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 from aestan.signals.model import SignalModel
 from aestan.signals.review.fit import ReviewFit

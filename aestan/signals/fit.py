@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,25 +11,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from aestan.core.codec import fields_from_plain, to_plain
 from aestan.core.fit import Fit
 from aestan.data.cohort.cohort import Cohort
+from aestan.data.cohort.scope import describe_scope
 from aestan.data.table import Source
-from aestan.data.terms import read_groups, term_positions
-from aestan.engine import Diagnostics, Record
+from aestan.data.terms import read_noted_groups, term_positions
+from aestan.engine import Diagnostics, Record, provenance
 from aestan.errors import InputError, suggest
 from aestan.report import Page
 from aestan.signals import plots
 from aestan.signals.calls.calls import Calls
-from aestan.signals.calls.enrichment import enrichment_table
+from aestan.signals.calls.enrichment import enrichment_table, unmatched_note
 from aestan.signals.calls.rules import SignalRule
-from aestan.signals.comparison import compare_fits
+from aestan.signals.comparison import Candidate, compare_priors
 from aestan.signals.curves.curves import Curves
 from aestan.signals.curves.likelihood import outlier_warnings
-from aestan.signals.mixture import clusters
+from aestan.signals.mixture import clusters, posterior
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior
 from aestan.signals.page import signal_page
-from aestan.signals.summary import control_warnings, event_table, fit_notes
+from aestan.signals.summary import control_cautions, event_table, fit_notes, method_flags
+from aestan.validate import whole
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,13 +42,9 @@ if TYPE_CHECKING:
 
 Groups = Source | Mapping[str, str | Iterable[str]]
 
-DIMS = (
-    {"tilt": ["shape"]}
-    | {name: ["event"] for name in ("log_ror", "event_rhat", "event_ess")}
-    | {name: ["component"] for name in ("weight", "component_mean", "component_sd")}
-)
 _BASELINE_PRECISIONS = (0.1, 0.01)
 _MOST_PAIRED_EVENTS = 10_000
+_SAVED_APART = ("cohort", "curves", "idata", "diagnostics")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +58,23 @@ class SignalFit(Fit):
     idata : xarray.DataTree
         ``posterior["log_ror"]`` has dimensions (chain, draw, event).
     diagnostics : Diagnostics
+    typical : float or None
+        The target's typical log ROR, if the mixture is the whole database's.
+    shared_with, kinds : one text an event, or None
     """
 
     kind: ClassVar[str] = "signals"
     model: SignalModel
     cohort: Cohort
-    curves: Curves = field(repr=False)
-    idata: xr.DataTree = field(repr=False)
+    curves: Curves
+    idata: xr.DataTree
     diagnostics: Diagnostics
     method: str = "fast"
-    groups: pd.DataFrame | None = field(default=None, repr=False)
+    typical: float | None = None
+    shared_with: Any = None
+    kinds: Any = None
+    groups: pd.DataFrame | None = None
+    group_notes: tuple[str, ...] = ()
     with_baselines: bool = False
 
     @property
@@ -89,21 +95,22 @@ class SignalFit(Fit):
         if not self.is_mixture:
             raise InputError("This fit has an independent prior, so there is no mixture.")
         drawn = self.idata["posterior"]
-        return Mixture(*(drawn[name].to_numpy() for name in ("weight", "component_mean", "component_sd")))
+        names = ("weight", "component_mean", "component_sd", "tilt")
+        return Mixture(*(drawn[name].to_numpy() for name in names if name in drawn))
 
     @cached_property
     def calls(self) -> Calls:
         """The rule applied to each draw; ``str(fit.calls)`` is the rule in words."""
         return Calls(
-            self.log_ror, self.cohort, self.curves, self.model.rule, self.model.control_terms, self.seed
+            self.log_ror, self.cohort, self.curves, self.model.rule, self.model.control_terms, self.seed, self.typical
         )
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
-        return event_table(self)
+        return event_table(self.calls, self.idata["sample_stats"], self.shared_with, self.kinds)
 
     def summary(self) -> pd.DataFrame:
-        """Return one row an event, the most probable signals first, with the classical measures beside it."""
+        """Return one row an event, with the classical measures beside it: clinical events and signals first."""
         return self._summary.copy()
 
     def signals(self) -> pd.DataFrame:
@@ -112,18 +119,24 @@ class SignalFit(Fit):
 
     @property
     def false_discovery_rate(self) -> float | None:
-        """The expected share of the signals that do not truly pass the bar; None with no signal."""
-        return float(self.signals()["fdr"].max()) if self.calls.signal.any() else None
+        """The expected share of the signals whose ROR is below the bar. It says nothing of which are causal."""
+        return float(1 - self.signals()["prob_signal"].mean()) if self.calls.signal.any() else None
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> tuple[str, ...]:
         """Sentences that count all that was set aside."""
-        return fit_notes(self)
+        return (*fit_notes(self.calls, self._summary, self.model.curve == "conditional"), *self.group_notes)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Sentences on negative controls that may be hiding signals, and on the paper's outlying covariates."""
+        controls = control_cautions(self.controls(), self.calls.typical_bar) if self.calls.controls else []
+        return (*outlier_warnings(self.cohort), *controls)
 
     @property
     def warnings(self) -> list[str]:
-        """Sentences on covariates that may be making signals, and negative controls that may be hiding them."""
-        return [*outlier_warnings(self.cohort), *control_warnings(self)]
+        """The `cautions`, as a list."""
+        return list(self.cautions)
 
     def cases(self, event: str | None = None) -> pd.DataFrame:
         """Return the target reports behind an event or, by default, behind every signal."""
@@ -144,7 +157,7 @@ class SignalFit(Fit):
         return table.sort_values("log_ror", ascending=False, ignore_index=True)
 
     def enrichment(self, groups: Groups | None = None, primary_only: bool = True) -> pd.DataFrame:
-        """Return each group's enrichment odds ratio; ``attrs["notes"]`` counts the unmatched terms.
+        """Return each group's enrichment odds ratio, with counts of the terms that found no match.
 
         Parameters
         ----------
@@ -155,7 +168,7 @@ class SignalFit(Fit):
         """
         if groups is None:
             return self._own_enrichment.copy()
-        return self._enrichment_of(read_groups(groups, primary_only))
+        return self._enrichment_of(read_noted_groups(groups, primary_only)[0])
 
     @cached_property
     def _own_enrichment(self) -> pd.DataFrame:
@@ -171,8 +184,15 @@ class SignalFit(Fit):
         self, groups: Groups | None = None, primary_only: bool = True, baselines: bool = False
     ) -> Self:
         """Return this fit with enrichment, or the independent-prior baselines, in its report and saved file."""
-        pairs = self.groups if groups is None else read_groups(groups, primary_only)
-        return replace(self, groups=pairs, with_baselines=baselines or self.with_baselines)
+        fit = replace(self, with_baselines=baselines or self.with_baselines)
+        if groups is None:
+            return fit
+        pairs, notes = read_noted_groups(groups, primary_only)
+        return replace(fit, groups=pairs, group_notes=(*notes, unmatched_note(self.cohort.events, pairs)))
+
+    def without_cases(self) -> Self:
+        """Return this fit with no report's id or details."""
+        return replace(self, cohort=self.cohort.without_cases())
 
     def with_rule(self, rule: SignalRule | None = None, negative_controls: Any = None) -> Self:
         """Return the same draws under another rule or other controls. What is not given is kept."""
@@ -184,17 +204,23 @@ class SignalFit(Fit):
     @cached_property
     def baselines(self) -> dict[str, SignalFit]:
         """The paper's two independent-prior fits of the same curves."""
-        models = (
-            replace(self.model, prior=IndependentPrior(each), sampler=None) for each in _BASELINE_PRECISIONS
-        )
-        return {
-            f"Independent, precision {precision:g}": model.fit(self.cohort, self.seed)
-            for precision, model in zip(_BASELINE_PRECISIONS, models, strict=True)
-        }
+        fits, events = {}, self.cohort.events
+        for prior in map(IndependentPrior, _BASELINE_PRECISIONS):
+            model = replace(self.model, prior=prior, sampler=None)
+            drawn, checks = posterior.sample_independent(self.curves, events, prior, model.default_sampler(), self.seed)
+            idata = drawn.labelled(events, provenance(self.seed))
+            fits[f"Independent, precision {prior.precision:g}"] = replace(
+                self, model=model, idata=idata, diagnostics=checks, method="fast", with_baselines=False
+            )
+        return fits
 
     @cached_property
     def _comparison(self) -> pd.DataFrame:
-        return compare_fits({"Mixture" if self.is_mixture else "This fit": self, **self.baselines})
+        return compare_fits({self._name: self, **self.baselines})
+
+    @property
+    def _name(self) -> str:
+        return "Mixture" if self.is_mixture else "This fit"
 
     def comparison(self) -> pd.DataFrame:
         """Rank this fit and its `baselines` by leave-one-event-out prediction, with the DIC of the curves."""
@@ -221,29 +247,29 @@ class SignalFit(Fit):
 
     def plot_forest(self, top: int = 30, ax: Axes | None = None) -> Axes:
         """Plot the RORs of the most probable signals."""
-        if top < 1:
-            raise InputError(f"top must be 1 or more, got {top!r}.")
-        return plots.forest(self, top, ax)
+        return plots.forest(self._summary.head(whole("top", top, 1)), self.calls.typical_bar, ax)
 
     def plot_caterpillar(self, ax: Axes | None = None) -> Axes:
         """Plot every event's interval, in order of its estimate."""
-        return plots.caterpillar(self, ax)
+        unshared = {name: fit.summary() for name, fit in self.baselines.items()} if self.with_baselines else {}
+        return plots.caterpillar(self._summary, self.calls.typical_bar, unshared, ax)
 
     def plot_mixture(self, ax: Axes | None = None) -> Axes:
         """Plot the fitted distribution of log RORs."""
-        return plots.mixture(self, ax)
+        return plots.mixture(self.mixture, self._summary["log_ror"], ax)
 
     def plot_co_clustering(self, ax: Axes | None = None) -> Axes:
         """Plot how likely pairs of events are to share a component."""
-        return plots.co_clustering(self, ax)
+        return plots.co_clustering(self._summary, self.co_clustering, ax)
 
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """Plot how many events each combination of methods flags."""
-        return plots.overlap(self, ax)
+        fits = {self._name: self, **(self.baselines if self.with_baselines else {})}
+        return plots.overlap(method_flags({name: fit.summary() for name, fit in fits.items()}), ax)
 
     def plot_calibration(self, ax: Axes | None = None) -> Axes:
         """Plot the negative controls against the null that they imply."""
-        return plots.calibration(self, ax)
+        return plots.calibration(self.controls(), self.calls, ax)
 
     def plot_enrichment(self, groups: Groups | None = None, ax: Axes | None = None) -> Axes:
         """Plot the groups' enrichment odds ratios."""
@@ -269,39 +295,67 @@ class SignalFit(Fit):
             "n_signals": len(self.signals()),
             "rule": str(self.calls),
             "false_discovery_rate": self.false_discovery_rate,
-            "settings": {
-                "cohort": self.cohort.settings,
-                "model": self.model.to_dict(),
-                "method": self.method,
-            },
-            "attrition": self.cohort.attrition.to_dict("records"),
-            "notes": [*self.warnings, *self.notes],
+            "scope": describe_scope(self.cohort.settings),
+            "settings": {"cohort": self.cohort.settings, "model": self.model, "method": self.method},
+            "attrition": self.cohort.attrition,
         }
 
     def page(self) -> Page:
-        return signal_page(self)
+        controls = self.controls() if self.calls.controls else None
+        return signal_page(self.summary(), self.calls, controls)
 
     def to_record(self) -> Record:
         tables, cohort = self.cohort.to_tables()
         tables["curves"] = pd.DataFrame(self.curves.to_array()).rename(columns=str)
-        if self.groups is not None:
-            tables["groups"] = self.groups
-        settings = {"model": self.model.to_dict(), "cohort": cohort, "limit": self.curves.spacing.limit}
-        settings |= {"method": self.method, "with_baselines": self.with_baselines}
+        own = {name: getattr(self, name) for name in self._arguments() if name not in _SAVED_APART}
+        settings = to_plain(own, tables) | {"cohort": cohort, "limit": self.curves.spacing.limit}
         return Record(self.idata, self.diagnostics, settings, tables)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        from aestan.signals.model import SignalModel  # which imports this module
-
-        settings, tables = record.settings, record.tables
+        settings, tables = dict(record.settings), record.tables
         return cls(
-            SignalModel.from_dict(settings["model"]),
-            Cohort.from_tables(tables, settings["cohort"]),
-            Curves.from_array(tables["curves"].to_numpy(), settings["limit"]),
-            record.idata,
-            record.diagnostics,
-            settings["method"],
-            tables.get("groups"),
-            settings["with_baselines"],
+            cohort=Cohort.from_tables(tables, settings.pop("cohort")),
+            curves=Curves.from_array(tables["curves"].to_numpy(), settings.pop("limit")),
+            idata=record.idata,
+            diagnostics=record.diagnostics,
+            **fields_from_plain(cls, settings, tables),
         )
+
+    @classmethod
+    def from_format1(cls, record: Record) -> Self:
+        """That model had one untilted mixture for the target, and a rule with no least count."""
+        model = record.settings["model"]
+        prior = model["prior"] | ({} if "precision" in model["prior"] else {"tilt_sd": 0.0})
+        model = model | {"prior": prior, "rule": model["rule"] | {"min_cases": 0}, "own_mixture": True}
+        fit = cls.from_record(replace(record, settings=record.settings | {"model": model}))
+        return fit.including(record.tables.get("groups"))
+
+
+def compare_fits(fits: Mapping[str, SignalFit]) -> pd.DataFrame:
+    """Rank fits of the same curves by leave-one-event-out prediction, with their DIC.
+
+    Parameters
+    ----------
+    fits : mapping
+        Fits by name. They must share their cohort and their kind of curve.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Best first. Each curve is known only up to a constant, so only differences in ``elpd_loo`` and
+        ``curve_dic`` mean anything: judge them by ``difference_se``, not ``elpd_se``. ``unreliable``
+        counts events whose leave-one-out value cannot be trusted (Pareto k above 0.7).
+    """
+    return compare_priors(
+        {
+            name: Candidate(
+                fit.calls,
+                fit.model.curve_settings,
+                fit.model.prior,
+                fit.mixture if fit.is_mixture else None,
+                fit.idata["sample_stats"].get("event_log_marginal"),
+            )
+            for name, fit in fits.items()
+        }
+    )

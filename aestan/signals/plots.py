@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,12 @@ from scipy.special import ndtri
 
 from aestan.report import theme
 from aestan.report.theme import BLUE, GREEN, GREY, INK, RED
+from aestan.signals.calls.calls import Calls
 from aestan.signals.calls.rules import NULL_PERCENTILE
-from aestan.signals.classical import classical_flags
+from aestan.signals.mixture.mixture import Mixture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from aestan.signals.fit import SignalFit
 
 _ROR = "Reporting odds ratio (ROR)"
 _HEAT_MAP_EVENTS = 300
@@ -24,42 +24,43 @@ _MOST_ROWS = 30
 _MOST_COMBINATIONS = 12
 
 
-def forest(fit: SignalFit, top: int, ax: Axes | None) -> Axes:
-    rows = fit.summary().head(top)
-    ror, lower, upper = (np.exp(rows[name]) for name in ("log_ror", "lower", "upper"))
-    ax = theme.forest(rows["event"], ror, lower, upper, ax, list(np.where(rows["signal"], RED, BLUE)))
+def forest(rows: pd.DataFrame, bar: float | None, ax: Axes | None, labels: Any = None) -> Axes:
+    ratios = (rows[f"adjusted_ror{end}"] for end in ("", "_lower", "_upper"))
+    colours = list(np.where(rows["signal"], RED, BLUE))
+    ax = theme.forest(rows["event"] if labels is None else labels, *ratios, ax=ax, colours=colours)
     ax.axvline(1, color=INK, linewidth=0.8)
-    ax.axvline(fit.calls.typical_bar, color=RED, linestyle="--", linewidth=1)
+    if bar:
+        ax.axvline(bar, color=RED, linestyle="--", linewidth=1)
     theme.ratio_axis(ax.xaxis)
     ax.set_xlabel(_ROR)
     return ax
 
 
-def caterpillar(fit: SignalFit, ax: Axes | None) -> Axes:
-    ax, rows = theme.new_axes(ax), _ranked(fit)
+def caterpillar(table: pd.DataFrame, bar: float, baselines: Mapping[str, pd.DataFrame], ax: Axes | None) -> Axes:
+    ax, rows = theme.new_axes(ax), _ranked(table)
     layers = [("Other events", GREY, ~rows["signal"]), ("Signals", RED, rows["signal"])]
-    if fit.calls.controls:
+    if "negative_control" in rows:
         layers.append(("Negative controls", GREEN, rows["negative_control"]))
     for label, colour, chosen in layers:
         limits = np.exp(rows.loc[chosen, ["lower", "upper"]].to_numpy().T)
         ax.vlines(rows.index[chosen], *limits, color=colour, linewidth=0.7, label=label)
     ax.plot(rows.index, np.exp(rows["log_ror"]), ".", color=INK, markersize=2.5, zorder=3)
-    if fit.with_baselines:
-        name, baseline = next(iter(fit.baselines.items()))
-        unshared = baseline.summary().set_index("event")["log_ror"][rows["event"]]
+    if baselines:
+        name, baseline = next(iter(baselines.items()))
+        unshared = baseline.set_index("event")["log_ror"][rows["event"]]
         ax.plot(rows.index, np.exp(unshared), ".", color=BLUE, markersize=2, label=name)
     ax.axhline(1, color=INK, linewidth=0.8)
-    ax.axhline(fit.calls.typical_bar, color=RED, linestyle="--", linewidth=1, label="Typical bar")
+    ax.axhline(bar, color=RED, linestyle="--", linewidth=1, label="Typical bar")
     theme.ratio_axis(ax.yaxis)
     ax.set(xlabel="Events, in order of their estimate", ylabel=_ROR)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize=8)
     return ax
 
 
-def mixture(fit: SignalFit, ax: Axes | None) -> Axes:
-    ax, estimates = theme.new_axes(ax, height=3.4), fit.summary()["log_ror"]
+def mixture(draws: Mixture, estimates: Any, ax: Axes | None) -> Axes:
+    ax = theme.new_axes(ax, height=3.4)
     points = np.linspace(estimates.min() - 1, estimates.max() + 1, 400)
-    density = fit.mixture.density(points)
+    density = draws.density(points)
     ax.fill_between(
         np.exp(points), *np.quantile(density, [0.025, 0.975], axis=0), color=BLUE, alpha=0.2, linewidth=0
     )
@@ -71,28 +72,18 @@ def mixture(fit: SignalFit, ax: Axes | None) -> Axes:
     return ax
 
 
-def co_clustering(fit: SignalFit, ax: Axes | None) -> Axes:
-    ax, events = theme.new_axes(ax, 6, 4.8), _ranked(fit)["event"]
+def co_clustering(table: pd.DataFrame, together: Callable[[Any], pd.DataFrame], ax: Axes | None) -> Axes:
+    ax, events = theme.new_axes(ax, 6, 4.8), _ranked(table)["event"]
     shown = events.iloc[np.unique(np.linspace(0, len(events) - 1, _HEAT_MAP_EVENTS).astype(int))]
     extent = (0.5, len(events) + 0.5) * 2
-    image = ax.imshow(fit.co_clustering(shown), vmin=0, vmax=1, cmap="Blues", origin="lower", extent=extent)
+    image = ax.imshow(together(shown), vmin=0, vmax=1, cmap="Blues", origin="lower", extent=extent)
     ax.figure.colorbar(image, ax=ax, label="Probability of sharing a component")
     ax.set(xlabel="Events, in order of their estimate", ylabel="Events, in the same order")
     ax.grid(False)
     return ax
 
 
-def method_flags(fit: SignalFit) -> pd.DataFrame:
-    """Return each method's call, by event."""
-    table = fit.summary().set_index("event")
-    calls = {"Mixture" if fit.is_mixture else "This fit": table["signal"]}
-    for name, baseline in fit.baselines.items() if fit.with_baselines else ():
-        calls[name] = baseline.summary().set_index("event")["signal"]
-    return pd.DataFrame(calls).loc[table.index].join(classical_flags(table, table["n_target"]))
-
-
-def overlap(fit: SignalFit, ax: Axes | None) -> Axes:
-    flags = method_flags(fit)
+def overlap(flags: pd.DataFrame, ax: Axes | None) -> Axes:
     counts = flags[flags.any(axis=1)].value_counts()
     # The model's own signals come first, however few.
     counts = counts.sort_index(level=0, ascending=False, sort_remaining=False, kind="stable").head(
@@ -110,9 +101,8 @@ def overlap(fit: SignalFit, ax: Axes | None) -> Axes:
     return ax
 
 
-def calibration(fit: SignalFit, ax: Axes | None) -> Axes:
-    controls, ax = fit.controls().set_index("event"), theme.new_axes(ax)
-    calls, spacing = fit.calls, fit.curves.spacing
+def calibration(controls: pd.DataFrame, calls: Calls, ax: Axes | None) -> Axes:
+    controls, ax, spacing = controls.set_index("event"), theme.new_axes(ax), calls.curves.spacing
     mean, sd = calls.null.posterior @ calls.null.mean, calls.null.posterior @ calls.null.sd
     errors = np.linspace(0, 1.1 * spacing.scale[calls.is_control | calls.signal].max())
     reach = ndtri(NULL_PERCENTILE) * np.hypot(sd, errors)
@@ -131,7 +121,7 @@ def calibration(fit: SignalFit, ax: Axes | None) -> Axes:
             label=label,
         )
     for name in controls.index[controls["dominates"]]:
-        at = fit.cohort.events.get_loc(name)
+        at = calls.cohort.events.get_loc(name)
         point = np.exp(spacing.centre[at]), spacing.scale[at]
         ax.annotate(
             theme.plain(name), point, xytext=(0, 6), textcoords="offset points", ha="center", fontsize=9
@@ -158,6 +148,6 @@ def enrichment(table: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def _ranked(fit: SignalFit) -> pd.DataFrame:
-    rows = fit.summary().sort_values("log_ror")
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    rows = table.sort_values("log_ror")
     return rows.set_axis(range(1, len(rows) + 1))

@@ -42,6 +42,21 @@ class Cases:
             columns["median_onset_days"] = self._median(table["onset_days"])
         return columns
 
+    def description(self) -> str:
+        """Say who the target's patients are, and how much is unknown."""
+        table, parts = self.table, []
+        if "age" in table and table["age"].notna().any():
+            low, median, high = table["age"].quantile([0.25, 0.5, 0.75])
+            unknown = table["age"].isna().mean()
+            parts.append(f"median age {median:.3g} (quartiles {low:.3g} and {high:.3g}; {unknown:.0%} unknown)")
+        if "sex" in table:
+            female, male = ((table["sex"] == code).mean() for code in "FM")
+            parts.append(f"{female:.0%} female and {male:.0%} male")
+        for flag, words in zip(OUTCOMES, ("serious", "fatal"), strict=True):
+            if flag in table:
+                parts.append(f"{table[flag].fillna(False).mean():.1%} {words}")
+        return f"The target's reports: {'; '.join(parts)}." if parts else ""
+
     def _count(self, marked: "pd.Series[Any]") -> Any:
         running = np.cumulative_sum(marked.to_numpy(dtype=bool)[self.members], include_initial=True)
         return np.diff(running[self.starts])

@@ -91,6 +91,11 @@ class Cohort:
         """``n_target`` and ``n_comparator`` for each event."""
         return _totals(self.events, self.cells, self.counts)
 
+    @property
+    def event_totals(self) -> Any:
+        """The number of reports of each event, on both sides."""
+        return self.counts.sum(axis=1)
+
     def cases(self, event: str) -> pd.DataFrame:
         """Return the target reports that have an event: id, age, sex, outcome, days to onset."""
         # Folding every label is slow, and a report asks for hundreds of exact names.

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 from aestan.arrays import Floats
 from aestan.data.cohort.cohort import Cohort
 from aestan.signals.calls.controls import USED, Controls, EmpiricalNull, influence
-from aestan.signals.calls.rules import SignalRule
+from aestan.signals.calls.rules import STRONG, SignalRule
 from aestan.signals.curves.curves import Curves
 
 
 @dataclass(frozen=True, eq=False)
 class Calls:
-    """Which events pass the bar in which draws. ``log_ror`` is (chain, draw, event)."""
+    """Which events pass the bar in which draws. ``log_ror`` is (chain, draw, event).
+
+    The product's ``typical`` log ROR is that which its database gives it, or else each draw's median.
+    """
 
     log_ror: NDArray[Any]
     cohort: Cohort
@@ -26,10 +29,11 @@ class Calls:
     rule: SignalRule
     terms: Sequence[str] | None
     seed: int
+    typical: float | None = None
 
     def __str__(self) -> str:
         usable = len(self.controls.positions) if self.controls else 0
-        return self.rule.describe(int(self.curves.informative.sum()), usable)
+        return self.rule.describe(self._events, usable)
 
     @cached_property
     def controls(self) -> Controls | None:
@@ -43,12 +47,18 @@ class Calls:
     @cached_property
     def bar(self) -> Floats:
         if self.controls is None:
-            return self.rule.bar_without_controls(self.log_ror[..., self.curves.informative])
+            return self.rule.bar(self.typical_draws, self._events)
         return (
             self.null.bar(self._uniform)
             if self.rule.empirical_null
             else self.controls.bar(self.log_ror, self.rule)
         )
+
+    @cached_property
+    def typical_draws(self) -> Floats:
+        if self.typical is None and self._events:
+            return np.median(self.log_ror[..., self.curves.informative], axis=2)
+        return np.full(self.log_ror.shape[:2], self.typical or 0.0)
 
     @property
     def typical_bar(self) -> float:
@@ -70,7 +80,16 @@ class Calls:
 
     @property
     def signal(self) -> NDArray[np.bool_]:
-        return self.probability > self.rule.probability
+        return (self.probability > self.cutoff) & self._has_cases
+
+    @property
+    def strong(self) -> NDArray[np.bool_]:
+        bar = STRONG.bar(self.typical_draws, self._events)
+        return self.signal & ((self.log_ror > bar[..., None]).mean(axis=(0, 1)) > STRONG.cutoff())
+
+    @property
+    def cutoff(self) -> float:
+        return self.rule.cutoff(self.terms is not None)
 
     @property
     def is_control(self) -> NDArray[np.bool_]:
@@ -85,12 +104,20 @@ class Calls:
             bars = np.stack([self.null.bar(self._uniform, each) for each in range(len(positions))], axis=-1)
         else:
             bars = self.controls.bars_without_each(self.log_ror, self.rule)
-        held = influence(self.log_ror, positions, bars, self.eligible, self.signal, self.rule.probability)
+        held = influence(self.log_ror, positions, bars, self.eligible & self._has_cases, self.signal, self.cutoff)
         used = table.index[table["status"] == USED]
         table = table.join(
             held.set_axis(used).astype({"signals_without": "Int64", "signals_gained": "Int64"})
         )
         return table.assign(dominates=table["dominates"].fillna(False).astype(bool))
+
+    @property
+    def _events(self) -> int:
+        return int(self.curves.informative.sum()) if self.typical is None else len(self.curves)
+
+    @property
+    def _has_cases(self) -> NDArray[np.bool_]:
+        return self.cohort.event_counts["n_target"].to_numpy() >= self.rule.min_cases
 
     @property
     def _uniform(self) -> Floats:

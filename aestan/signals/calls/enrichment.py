@@ -18,7 +18,7 @@ def enrichment_table(
 ) -> pd.DataFrame:
     """Summarise each group's enrichment odds ratio from ``passed`` (draws x events).
 
-    ``attrs["notes"]`` counts the terms on either side that found no match.
+    ``n_unmatched`` counts a group's terms that are not among the events, and ``n_ungrouped`` the events in no group.
     """
     position = np.array(term_positions(groups["event"], events), dtype=int)
     found = position >= 0
@@ -35,7 +35,7 @@ def enrichment_table(
     inside = (members[:, ever] @ passed[:, ever].T.astype(np.float32)).astype(float)
     ratio = odds_ratios(inside, passed.sum(axis=1) - inside, sizes[:, None], len(events) - sizes[:, None])
     mean, (lower, upper) = ratio.mean(axis=1), np.quantile(ratio, [0.025, 0.975], axis=1)
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
             "group": names,
             "n_events": sizes,
@@ -44,16 +44,20 @@ def enrichment_table(
             "lower": lower,
             "upper": upper,
             "enriched": (lower > 1) & (mean > ENRICHED_MEAN),
+            "n_unmatched": groups["group"][~found].value_counts().reindex(names, fill_value=0).to_numpy(),
+            "n_ungrouped": len(events) - len(set(position[found])),
         }
     ).sort_values(["enriched", "lower", "eor"], ascending=False, ignore_index=True)
-    unmapped, absent = len(events) - len(set(position[found])), groups["event"][~found].nunique()
-    table.attrs["unmapped_events"] = unmapped
-    table.attrs["notes"] = [
-        *groups.attrs.get("notes", ()),
+
+
+def unmatched_note(events: pd.Index, groups: pd.DataFrame) -> str:
+    """Count the terms on either side that found no match."""
+    position = np.array(term_positions(groups["event"], events), dtype=int)
+    unmapped, absent = len(events) - len(set(position[position >= 0])), groups["event"][position < 0].nunique()
+    return (
         f"Groups: {counted(unmapped, 'event')} of {len(events):,} in no group, counted as outside every group; "
-        f"{counted(absent, 'grouped term')} not among the cohort's events.",
-    ]
-    return table
+        f"{counted(absent, 'grouped term')} not among the cohort's events."
+    )
 
 
 def odds_ratios(inside: Floats, outside: Floats, n_inside: Floats, n_outside: Floats) -> Floats:

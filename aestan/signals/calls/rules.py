@@ -13,6 +13,8 @@ from aestan.validate import number, positive, whole
 
 FEWEST_FOR_MEDIAN = 20
 NULL_PERCENTILE = 0.975
+# The first, and the default bar, were chosen by scripts/studies/known_reactions.py. The second is the paper's.
+_WITHOUT_CONTROLS, _WITH_CONTROLS = 0.8, 0.9
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,9 @@ class SignalRule:
 
     Attributes
     ----------
-    probability : float
-        An event is a signal when it passes the bar with more than this probability.
+    probability : float, optional
+        An event is a signal when it passes the bar with more than this probability: by default 0.8, or 0.9 with
+        negative controls.
     ror, times_median : float
         Without negative controls, the bar is the larger of ``ror`` and ``times_median`` times the product's
         typical ROR. Below 20 events, or with ``times_median=0``, it is ``ror`` alone.
@@ -34,15 +37,15 @@ class SignalRule:
         The fewest reports of the event that the product must have.
     """
 
-    probability: float = 0.95
-    ror: float = 1.2
-    times_median: float = 1.2
+    probability: float | None = None
+    ror: float = 1.33
+    times_median: float = 1.33
     controls_exceeded: int | None = None
     empirical_null: bool = False
     min_cases: int = 2
 
     def __post_init__(self) -> None:
-        if not 0 < self.probability < 1:
+        if self.probability is not None and not 0 < self.probability < 1:
             raise InputError(f"probability must be between 0 and 1, got {self.probability!r}.")
         positive("ror", self.ror)
         number("times_median", self.times_median, 0, closed=True)
@@ -56,6 +59,10 @@ class SignalRule:
     @property
     def needs_controls(self) -> bool:
         return self.empirical_null or self.controls_exceeded is not None
+
+    def cutoff(self, with_controls: bool = False) -> float:
+        """Return the probability that a signal must pass."""
+        return self.probability or (_WITH_CONTROLS if with_controls else _WITHOUT_CONTROLS)
 
     def describe(self, events: int, controls: int) -> str:
         """Return the rule in words, for this many informative events and usable controls."""
@@ -71,7 +78,7 @@ class SignalRule:
         else:
             bar = f"{self.ror:g}"
         cases = f", and at least {self.min_cases} reports" if self.min_cases > 1 else ""
-        return f"ROR above {bar}, with probability over {self.probability:g}{cases}"
+        return f"ROR above {bar}, with probability over {self.cutoff(bool(controls)):g}{cases}"
 
     def bar(self, typical: Floats, events: int) -> Floats:
         """Return the bar without controls, for typical log RORs that rest on this many ``events``."""

@@ -17,7 +17,7 @@ LogLikelihood = Callable[[Ints, Floats], Floats]
 LIMIT = 20.0
 _NODES_A_SIDE = 16
 # A weak pull toward 0 gives a curve with no peak (an event seen on one side only) a centre at its shoulder.
-_CENTRING_PRECISION = 1 / 25
+CENTRING_PRECISION = 1 / 25
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ def _find_modes(log_likelihood: LogLikelihood, guess: Floats, limit: float) -> t
     for _ in range(60):
         here, width = mode[active], np.minimum(scale[active], 0.2)
         points = here[:, None] + width[:, None] * np.array([-1, 0, 1])
-        left, middle, right = (log_likelihood(active, points) - _CENTRING_PRECISION / 2 * points**2).T
+        left, middle, right = (log_likelihood(active, points) - CENTRING_PRECISION / 2 * points**2).T
         slope = (right - left) / (2 * width)
-        curvature = np.maximum((2 * middle - left - right) / width**2, _CENTRING_PRECISION)
+        curvature = np.maximum((2 * middle - left - right) / width**2, CENTRING_PRECISION)
         scale[active] = curvature**-0.5
         step = slope / curvature
         # A difference over many standard errors can have the wrong sign near the mode.

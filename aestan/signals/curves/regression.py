@@ -23,9 +23,9 @@ class RegressionLikelihood:
     counts : events x cells
     reports, target : one value a cell
     design : cells x coefficients
-        Its first ``intercepts`` columns are indicators that part the cells among them.
+        Its first column is the intercept.
     precision : one value a coefficient
-        Of its normal prior. Intercepts of precision 0 are conditioned out instead, by the saddlepoint.
+        Of its normal prior.
     """
 
     counts: sparse.csr_array
@@ -33,7 +33,6 @@ class RegressionLikelihood:
     target: Floats
     design: Floats
     precision: Floats
-    intercepts: int
 
     def __call__(self, events: Ints, log_ror: Floats) -> Floats:
         nodes = log_ror.shape[1]
@@ -41,66 +40,48 @@ class RegressionLikelihood:
         values = np.empty_like(log_ror)
         for start in range(0, len(events), step):
             block = slice(start, start + step)
-            counts, reports, unused = self._tables(events[block])
+            counts = self.counts[events[block]].toarray().T.astype(float, order="C")
             # Each node starts from its neighbour's solution, outward from the middle one.
             middle = nodes // 2
             solved: dict[int, Floats] = {}
             for node in sorted(range(nodes), key=lambda node: abs(node - middle)):
                 here = log_ror[block, node]
-                rough = self._rough_coefficients(counts, reports, here)
+                rough = self._rough_coefficients(counts, here)
                 start_at = rough + solved.get(node + np.sign(middle - node), 0.0)
-                best, values[block, node] = self._integrate(counts, reports, unused, here, start_at)
+                best, values[block, node] = self._integrate(counts, here, start_at)
                 solved[node] = best - rough
         return values
-
-    @cached_property
-    def _conditioned(self) -> bool:
-        return not self.precision[0]
 
     @cached_property
     def _products(self) -> Floats:
         return np.einsum("cp,cq->pqc", self.design, self.design).reshape(-1, len(self.design))
 
-    def _tables(self, events: Ints) -> tuple[Floats, Floats, Floats]:
-        """Return counts and reports as cells x events, and the intercepts that have no cells left."""
-        counts = self.counts[events].toarray().T.astype(float, order="C")
-        members = self.design[:, : self.intercepts]
-        totals, sizes = members.T @ counts, (self.reports @ members)[:, None]
-        # Given a total of none or all, a stratum says nothing.
-        unused = (((totals == 0) | (totals == sizes)) & self._conditioned).astype(float)
-        kept = 1 - members @ unused
-        return counts * kept, self.reports[:, None] * kept, unused
-
-    def _rough_coefficients(self, counts: Floats, reports: Floats, log_ror: Floats) -> Floats:
-        """Return the intercepts that fit each total with the other coefficients at 0."""
-        members = self.design[:, : self.intercepts].T
-        one, other = (members * self.target) @ reports, (members * (1 - self.target)) @ reports
-        odds = comparator_odds(np.exp(log_ror), one + 0.01, other + 0.01, members @ counts + 0.01)
+    def _rough_coefficients(self, counts: Floats, log_ror: Floats) -> Floats:
+        """Return the intercept that fits each total with the other coefficients at 0."""
+        one, other = self.target @ self.reports, (1 - self.target) @ self.reports
         rough = np.zeros((self.design.shape[1], len(log_ror)))
-        rough[: self.intercepts] = np.where(one + other > 0, np.log(odds), 0)
+        rough[0] = np.log(comparator_odds(np.exp(log_ror), one + 0.01, other + 0.01, counts.sum(axis=0) + 0.01))
         return rough
 
     # An event that overflows never settles, and is refused below.
     @np.errstate(over="ignore", invalid="ignore")
     def _integrate(
-        self, counts: Floats, reports: Floats, unused: Floats, log_ror: Floats, coefficients: Floats
+        self, counts: Floats, log_ror: Floats, coefficients: Floats
     ) -> tuple[Floats, Floats]:
         """Return the best coefficients and the log integral, for each event at one log ROR."""
-        size, first = self.design.shape[1], np.arange(self.intercepts)
+        size, trials = self.design.shape[1], self.reports[:, None]
         values, active = np.empty(len(log_ror)), np.arange(len(log_ror))
         for iteration in range(500):
-            here, seen, trials = coefficients[:, active], counts[:, active], reports[:, active]
+            here, seen = coefficients[:, active], counts[:, active]
             logit = self.design @ here + self.target[:, None] * log_ror[active]
             odds = np.exp(logit)
             expected = trials * odds / (1 + odds)
             hessian = (self._products @ (expected / (1 + odds))).reshape(size, size, -1)
             hessian[range(size), range(size)] += self.precision[:, None] + 1e-12
-            hessian[first, first] += unused[:, active]
-            saddlepoint = np.log(hessian[first, first]).sum(axis=0) if self._conditioned else 0
             gradient = self.design.T @ (seen - expected) - self.precision[:, None] * here
             step, log_determinant = _solve(hessian, gradient)
             fit = (seen * logit - trials * np.log1p(odds)).sum(axis=0) - self.precision @ here**2 / 2
-            values[active] = fit + (gradient * step).sum(axis=0) / 2 - log_determinant / 2 + saddlepoint
+            values[active] = fit + (gradient * step).sum(axis=0) / 2 - log_determinant / 2
             change = np.abs(self.design @ step).max(axis=0)
             # Steps of 3 logits are quick; steps of 1 cannot cycle.
             cap = 3 if iteration < 15 else 1

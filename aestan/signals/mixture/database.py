@@ -13,8 +13,9 @@ from aestan.progress import progress
 from aestan.signals.curves.binomial import BinomialCurves
 from aestan.signals.curves.curves import LIMIT
 from aestan.signals.mixture import posterior
+from aestan.signals.mixture.evidence import Evidence
 from aestan.signals.mixture.frequency import BANDS, band_of
-from aestan.signals.mixture.grid import normal_density
+from aestan.signals.mixture.grid import FLOOR, normal_density
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 
@@ -56,21 +57,19 @@ def typical_log_rors(curves: BinomialCurves, product: Ints, weight: Floats, prod
 
 @dataclass(frozen=True)
 class DatabasePrior:
-    """The posterior mean of the mixture's density, as bands of frequency x fine nodes."""
+    """The posterior mean of the mixture's ``density``, as bands of frequency x fine nodes, and its ``draws``."""
 
     density: Floats
+    draws: Draws | None
+    diagnostics: Diagnostics
 
     @classmethod
     def fixed(cls, prior: IndependentPrior) -> Self:
-        return cls(np.tile(normal_density(_FINE_NODES, 0, prior.sd), (len(BANDS) + 1, 1)))
+        density = np.tile(normal_density(_FINE_NODES, 0, prior.sd), (len(BANDS) + 1, 1))
+        return cls(density + FLOOR, None, Diagnostics("each pair's posterior by quadrature, with no sampling"))
 
     @classmethod
-    def fit(
-        cls, curves: BinomialCurves, totals: Ints, weight: Floats, prior: MixturePrior, sampler: Sampler, seed: int
-    ) -> tuple[Self, Draws, Diagnostics]:
-        """Sample the mixture of pairs whose events have ``totals`` reports."""
-        binned, totals, multiplicity = _binned(curves, totals, weight)
-        _, evidence = posterior.weigh(binned.traced(), prior, totals, multiplicity, centre=0.0)
+    def fit(cls, evidence: Evidence, prior: MixturePrior, sampler: Sampler, seed: int) -> Self:
         draws, diagnostics = posterior.sample_mixture(
             evidence,
             prior,
@@ -82,14 +81,11 @@ class DatabasePrior:
         )
         mixture, grid = Mixture.of(draws).flattened(), evidence.grid
         mixture = mixture[:: -(-len(mixture.weight) // _MOST_DRAWS)]
-        density = np.empty((len(BANDS) + 1, len(_FINE_NODES)))
-        bands, fitted = [], []
-        for members, tilted in evidence.frequencies.priors(mixture.density(grid.nodes), mixture.tilt, grid):
-            bands.append(band_of(totals[members[0]]))
-            fitted.append(np.interp(_FINE_NODES, grid.nodes, tilted.mean(axis=0)))
-        for band in range(len(density)):
-            density[band] = fitted[np.abs(np.array(bands) - band).argmin()]
-        return cls(density + _OUTLIER_SHARE * normal_density(_FINE_NODES, 0, _OUTLIER_SD)), draws, diagnostics
+        tilted = evidence.frequencies.priors(mixture.density(grid.nodes), mixture.tilt, grid)
+        fitted = np.array([np.interp(_FINE_NODES, grid.nodes, each.mean(axis=0)) for _, each in tilted])
+        nearest = np.abs(evidence.frequencies.filled[:, None] - np.arange(len(BANDS) + 1)).argmin(axis=0)
+        outliers = _OUTLIER_SHARE * normal_density(_FINE_NODES, 0, _OUTLIER_SD)
+        return cls(fitted[nearest] + outliers, draws, diagnostics)
 
     def at(self, band: Any, excess: Floats) -> Floats:
         """Return the density at log RORs less their product's typical one."""
@@ -133,8 +129,8 @@ class DatabasePrior:
         return np.array([mean, sd, *limits]), np.clip(above, 0, 1)
 
 
-def _binned(curves: BinomialCurves, totals: Ints, weight: Floats) -> tuple[BinomialCurves, Ints, Floats]:
-    """Merge like curves. Return their means, an event's total for each, and how many pairs each counts for."""
+def binned_evidence(curves: BinomialCurves, totals: Ints, weight: Floats, prior: MixturePrior) -> Evidence:
+    """Merge like curves, of pairs whose events have ``totals`` reports, and put them on the grid."""
     centre, others = curves.centre, curves.trials - curves.cases
     sizes = [np.log(curves.cases + 0.5), np.log(others + 0.5)]
     # The larger count hardly shapes a curve once it is many times the smaller.
@@ -153,4 +149,5 @@ def _binned(curves: BinomialCurves, totals: Ints, weight: Floats) -> tuple[Binom
     information = np.maximum(binned.trials * chance * (1 - chance), cases * others / (binned.trials + 1e-9))
     effective = multiplicity @ (information / (1 + information))
     totals = np.round(np.exp(mean(np.log(totals)))).astype(int)
-    return binned, totals, multiplicity * min(1, _MOST_EFFECTIVE_PAIRS / effective)
+    multiplicity *= _MOST_EFFECTIVE_PAIRS / max(effective, _MOST_EFFECTIVE_PAIRS)
+    return posterior.weigh(binned.traced(), prior, totals, multiplicity, centre=0.0)[1]

@@ -22,23 +22,27 @@ _REACH = 4.0
 
 @dataclass(frozen=True)
 class Frequencies:
-    """Each curve's ``band``, numbered from 0, and each band's ``score``: its mean log total, centred."""
+    """Each curve's ``band``, numbered from 0, and each band's ``score``: its mean log total, centred.
+
+    Only the bands that hold curves are numbered; ``filled`` says which of all the bands they are.
+    """
 
     band: Ints
     score: Floats
+    filled: Ints
 
     @classmethod
     def of(cls, totals: Any, weights: Floats | None = None) -> Self:
         """Band curves by their event's total reports."""
-        band = np.unique(band_of(totals), return_inverse=True)[1]
+        filled, band = np.unique(band_of(totals), return_inverse=True)
         weights = np.ones(len(band)) if weights is None else weights
         sizes, sums = (np.bincount(band, weights * each) for each in (1, np.log1p(totals)))
-        return cls(band, sums / sizes - sums.sum() / sizes.sum())
+        return cls(band, sums / sizes - sums.sum() / sizes.sum(), filled)
 
     @classmethod
     def alike(cls, curves: int) -> Self:
         """Give every curve the same mixture."""
-        return cls(np.zeros(curves, dtype=int), np.zeros(1))
+        return cls(np.zeros(curves, dtype=int), np.zeros(1), np.zeros(1, dtype=int))
 
     @property
     def vary(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from aestan.engine import (
     Sampler,
     Watched,
     diagnose,
+    make_idata,
     sample,
     sample_until_converged,
 )
@@ -31,7 +32,16 @@ from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 from aestan.wording import listed
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 Result = TypeVar("Result")
+
+DIMS = (
+    {"tilt": ["shape"]}
+    | {name: ["event"] for name in ("log_ror", "event_rhat", "event_ess", "event_log_marginal")}
+    | {name: ["component"] for name in ("weight", "component_mean", "component_sd")}
+)
 
 FAST, JOINT = Program("dpm"), Program("dpm_joint")
 
@@ -51,6 +61,14 @@ class EventDraws:
     events: Watched
     variables: dict[str, NDArray[Any]] = field(default_factory=dict)
     stats: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def labelled(self, events: pd.Index, attrs: dict[str, Any]) -> "xr.DataTree":
+        rhat, ess = self.events.rhat_and_ess
+        groups = {
+            "posterior": {"log_ror": self.events.draws, **self.variables},
+            "sample_stats": self.stats | {"event_rhat": rhat, "event_ess": ess},
+        }
+        return make_idata(groups, DIMS, {"event": events}, attrs)
 
 
 def default_sampler(prior: MixturePrior | IndependentPrior, method: str = "fast") -> Sampler:
@@ -86,7 +104,7 @@ def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) 
     grid = Grid.around(0.0, LIMIT)
     nothing = Evidence(grid, np.empty((0, len(grid.nodes))), np.empty(0), Frequencies.alike(0), np.empty(0))
     draws = sample(FAST, nothing.stan_data() | prior.stan_data(), sampler, seed, 1.0)
-    return {"log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)), **_variables(draws)}
+    return {"log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)), **mixture_variables(draws)}
 
 
 def fast_inits(prior: MixturePrior, evidence: Evidence, rng: np.random.Generator) -> dict[str, Any]:
@@ -209,7 +227,7 @@ def sample_independent(
 
 def judged(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[EventDraws, Diagnostics]:
     events = Watched("the log RORs", log_ror)
-    return EventDraws(events, _variables(kept), kept.stats), diagnose_mixture(draws, events)
+    return EventDraws(events, mixture_variables(kept), kept.stats), diagnose_mixture(draws, events)
 
 
 def diagnose_mixture(draws: Draws, *events: Watched) -> Diagnostics:
@@ -218,7 +236,7 @@ def diagnose_mixture(draws: Draws, *events: Watched) -> Diagnostics:
     return diagnose(draws, *events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE)
 
 
-def _variables(draws: Draws) -> dict[str, Floats]:
+def mixture_variables(draws: Draws) -> dict[str, Floats]:
     return Mixture.of(draws).variables() | {name: draws[name] for name in ("base", "spread")}
 
 
