@@ -27,7 +27,9 @@ from .safety import simulate_trial as simulate_trial
 from .saved import load as load
 from .signals import IndependentPrior as IndependentPrior
 from .signals import MixturePrior as MixturePrior
+from .signals import MonitorModel as MonitorModel
 from .signals import ReviewModel as ReviewModel
+from .signals import ScreenModel as ScreenModel
 from .signals import SignalModel as SignalModel
 from .signals import SignalRule as SignalRule
 from .signals import screen as screen

@@ -11,6 +11,7 @@ from aestan.files import StrPath
 _SAVED_KINDS = {
     "signals": ("signals", "SignalFit"),
     "screen": ("signals", "ScreenFit"),
+    "monitor": ("signals", "MonitorFit"),
     "review": ("signals", "ReviewFit"),
     "counts": ("counts", "CountFit"),
     "efficacy": ("efficacy", "EfficacyFit"),

@@ -4,7 +4,8 @@ _ALWAYS = "summary.csv report.html run.json"
 # Known before the fit, so that a file of the user's which is in the way costs no wait.
 _OWN = {
     "signals": "fit.nc attrition.csv cases.csv controls.csv enrichment.csv comparison.csv",
-    "screen": "fit.nc products.csv mixture.csv",
+    "screen": "fit.nc products.csv attrition.csv summary.parquet",
+    "monitor": "fit.nc queue.csv history.csv looks.csv attrition.csv summary.parquet",
     "review": "sensitivity.csv subgroups.csv in_common.csv onsets.csv trend.csv attrition.csv",
     "convert": None,
     "counts": "fit.nc terms.csv ratios.csv quartile_ratios.csv selection.csv merging.csv families.csv "

@@ -32,7 +32,10 @@ Kinds = Annotated[
     ),
 ]
 NoCases = Annotated[bool, typer.Option("--no-cases", help="Leave report ids out of every file.")]
-AgeBands = Annotated[str | None, typer.Option(metavar="AGES", help="Where bands start. By default 18,30,65.")]
+AgeBands = Annotated[
+    str | None,
+    typer.Option(metavar="AGES", help="Where bands start. By default 0.25,0.5,1,2,5,12,18,30,50,65."),
+]
 
 
 def option(text: str, metavar: str | None = None, *flags: str) -> Any:

@@ -68,8 +68,8 @@ def write_results(
             with publishing(out, to_plain(run | _provenance(fit)), read) as staged:
                 for name, table in fit.tables().items():
                     write_csv(table, staged / f"{name}.csv")
-                for name, text in fit.documents().items():
-                    (staged / name).write_text(text, "utf-8")
+                for name, content in fit.documents().items():
+                    (staged / name).write_bytes(content.encode() if isinstance(content, str) else content)
                 fit.report(staged / "report.html", hashes, of_reading)
                 if fit.idata.children:
                     fit.save(staged / "fit.nc")

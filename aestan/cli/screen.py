@@ -1,61 +1,75 @@
 """``aestan screen``."""
 
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from aestan.cli import sources
-from aestan.cli.options import AgeBands, Out, Seed, option, parse_age_bands, split_commas, with_options
+from aestan.cli.options import Draws, Kinds, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
+from aestan.cli.signal_options import Adjusting, Judging, Workers, worker_pool
+from aestan.cli.signals import print_calls
 from aestan.errors import InputError
-from aestan.progress import announce
+from aestan.progress import printable
 
 _ROWS = 20
 
 
 @with_options
 def screen(
+    adjusting: Adjusting,
+    judging: Judging,
+    filtering: sources.Filtering,
     reading: sources.Reading,
     files: sources.Files,
-    adjust: Annotated[list[str] | None, option("Stratify by these, such as age,sex.", "COLUMNS")] = None,
-    age_bands: AgeBands = None,
+    start: sources.Start = None,
+    end: sources.End = None,
     product: Annotated[
-        list[str] | None, option("List and model only this product, still against all. Repeatable.", "P")
+        list[str] | None, option("List only this product, still against all. Repeatable.", "P")
     ] = None,
     min_reports: Annotated[int, typer.Option(min=1, help="List only pairs with this many reports.")] = 1,
     model: Annotated[
-        bool, option("Also fit the mixture model to each product. Needs CmdStan.", None, "--model")
-    ] = False,
-    workers: Annotated[int, typer.Option(min=1, help="With --model: products to fit at once.")] = 1,
+        bool,
+        option(
+            "Without the model: the classical measures alone, with no compiler.", None, "--model/--no-model"
+        ),
+    ] = True,
+    kinds: Kinds = None,
+    workers: Workers = 1,
+    draws: Draws = None,
     seed: Seed = None,
     out: Out = None,
 ) -> None:
-    """Compute PRR, ROR, IC and EBGM for every product and event."""
-    from concurrent.futures import ThreadPoolExecutor
+    """Find the signals of every product, with PRR, ROR, IC and EBGM beside them."""
+    from aestan.signals import ScreenModel
 
-    from aestan.signals.screening import model as screening
-
-    if workers > 1 and not model:
-        raise InputError("--workers needs --model.")
-    reports = reading.load(files)
-    # Threads suffice, since the sampling is done by CmdStan's own processes.
-    with ThreadPoolExecutor(workers) if workers > 1 else nullcontext() as executor:
-        fit = screening.screen(
-            reports,
-            adjust=split_commas(adjust),
-            age_bands=parse_age_bands(age_bands),
-            products=product,
-            min_reports=min_reports,
-            model=model,
-            executor=executor,
-            seed=seed,
+    if not model and (workers > 1 or draws or judging != Judging()):
+        raise InputError(
+            "--workers, --draws and the options of the rule and prior need the model: drop --no-model."
         )
-    for note in fit.notes[len(reports.notes) :]:
-        announce(note)
-    print(f"{len(reports):,} reports, {len(fit.pairs):,} product-event pairs. The highest by EB05:\n")
-    odds = "ror_mh" if fit.settings["adjust"] else "ror"
-    shown = ["product", "event", "n", "expected", "prr", odds, "ic", "ebgm", "eb05"]
-    print_table(fit.summary().head(_ROWS)[shown + ["prob_signal"] * model], ["prob_signal"])
+    chosen = ScreenModel(
+        products=product, min_reports=min_reports, classical_only=not model, **adjusting.arguments
+    )
+    chosen = judging.applied_to(chosen).with_draws(draws)
+    reports = reading.load(files, show_notes=False).filter(start=start, end=end, **filtering.arguments)
+    with worker_pool(workers) as executor:
+        fit = chosen.fit(reports, seed=seed, executor=executor, kinds=kinds)
+    print_table(fit.attrition)
+    print(
+        f"\n{len(reports):,} reports, {len(fit.pairs):,} product-event pairs.",
+        printable(fit.facts()["scope"]),
+    )
+    if model:
+        print(
+            f"Signals: {len(fit.signals()):,}, {fit.pairs['strong'].sum():,} of them strong. "
+            f"Rule: {fit.settings['rule']}.\n"
+        )
+        print_calls(fit.pairs, ["product", "event", "n"])
+    else:
+        odds = "ror_mh" if fit.settings["adjust"] else "ror"
+        print("The highest by EB05:\n")
+        print_table(
+            fit.pairs.head(_ROWS)[["product", "event", "n", "expected", "prr", odds, "ic", "ebgm", "eb05"]]
+        )
     print("\nPairs flagged:", ", ".join(f"{name} {count:,}" for name, count in fit.flags().sum().items()))
-    write_results(fit, out, "screen", reading.inputs(files), {"reading": reading.given})
+    write_results(fit, out, "screen", facts={"reading": reading.given})

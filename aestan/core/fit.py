@@ -71,8 +71,8 @@ class Fit(ABC):
         """Return the tables that a command writes, by file name without ``.csv``."""
         return {"summary": self.summary()}
 
-    def documents(self) -> dict[str, str]:
-        """Return the text of any other files that a command writes, by file name."""
+    def documents(self) -> Mapping[str, str | bytes]:
+        """Return the content of any other files that a command writes, by file name."""
         return {}
 
     def facts(self) -> dict[str, Any]:

@@ -67,7 +67,10 @@ def run_batch(
 
 
 def run_all(
-    function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], executor: Executor | None, description: str
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    executor: Executor | None,
+    description: str,
 ) -> list[Result]:
     """Run jobs that are parts of one answer, so that the first failure ends them all."""
     results = {}

@@ -40,7 +40,9 @@ def compare_priors(candidates: Mapping[str, Candidate]) -> pd.DataFrame:
             and not (one.counts != other.counts).nnz
             and np.allclose(first.calls.curves.peak, candidate.calls.curves.peak, atol=0.1)
         ):
-            raise InputError(f"{name!r} and {first_name!r} are not fits of the same curves, and cannot be compared.")
+            raise InputError(
+                f"{name!r} and {first_name!r} are not fits of the same curves, and cannot be compared."
+            )
     table = compare({name: _event_loo(candidate) for name, candidate in candidates.items()})
     ranked = [candidates[name].calls for name in table["model"]]
     table[["curve_dic", "effective_parameters"]] = [curve_dic(calls) for calls in ranked]

@@ -12,6 +12,7 @@ from aestan.data.cohort.database import Database
 from aestan.engine import Sampler, Watched
 from aestan.errors import InputError
 from aestan.signals.calls.rules import FEWEST_FOR_MEDIAN, STRONG, SignalRule
+from aestan.signals.calls.verdicts import ratios
 from aestan.signals.companions.pairs import Pairs, PairTracer
 from aestan.signals.curves.curves import Curves
 from aestan.signals.mixture import posterior
@@ -44,20 +45,26 @@ class DatabaseCurves:
     used: Bools
 
     @classmethod
-    def of(cls, database: Database, tracer: PairTracer, executor: Executor | None = None, start: Any = None) -> Self:
+    def of(
+        cls, database: Database, tracer: PairTracer, executor: Executor | None = None, start: Any = None
+    ) -> Self:
         pairs, totals = tracer.trace(database, executor, start), database.event_reports
         used = pairs.curves.informative & (totals[pairs.event] >= _FEWEST_REPORTS)
         used = used if used.any() else pairs.curves.informative
         typical = np.zeros(len(database.products))
         if np.count_nonzero(np.bincount(pairs.event[used])) >= FEWEST_FOR_MEDIAN:
-            typical = typical_log_rors(pairs.curves[used], pairs.product[used], pairs.weight[used], len(typical))
+            typical = typical_log_rors(
+                pairs.curves[used], pairs.product[used], pairs.weight[used], len(typical)
+            )
         return cls(database.products, pairs, totals, typical, used)
 
     def evidence(self, prior: MixturePrior) -> Evidence:
         """Return what the mixture is fitted to."""
         pairs, used = self.pairs, self.used
         if not used.any():
-            raise InputError("No event can be compared between products: in each stratum, all reports or none have it.")
+            raise InputError(
+                "No event can be compared between products: in each stratum, all reports or none have it."
+            )
         excess = pairs.curves[used].relative_to(self.typical[pairs.product[used]])
         return binned_evidence(excess, self.totals[pairs.event[used]], pairs.weight[used], prior)
 
@@ -102,14 +109,15 @@ class DatabaseCurves:
         signal = (above[0] > rule.cutoff()) & (pairs.observed[rows] >= rule.min_cases)
         table = pd.DataFrame(
             {
+                "signal": signal,
+                "strong": signal & (above[1] > STRONG.cutoff()),
+                "prob_signal": above[0],
+                **ratios(mean + centre, lower + centre, upper + centre),
+                "shared_with": "",
                 "log_ror": mean + centre,
                 "sd": sd,
                 "log_ror_lower": lower + centre,
                 "log_ror_upper": upper + centre,
-                "prob_signal": above[0],
-                "signal": signal,
-                "strong": signal & (above[1] > STRONG.cutoff()),
-                "shared_with": "",
                 "informative": curves.informative,
             }
         )

@@ -102,7 +102,13 @@ class SignalFit(Fit):
     def calls(self) -> Calls:
         """The rule applied to each draw; ``str(fit.calls)`` is the rule in words."""
         return Calls(
-            self.log_ror, self.cohort, self.curves, self.model.rule, self.model.control_terms, self.seed, self.typical
+            self.log_ror,
+            self.cohort,
+            self.curves,
+            self.model.rule,
+            self.model.control_terms,
+            self.seed,
+            self.typical,
         )
 
     @cached_property
@@ -207,7 +213,9 @@ class SignalFit(Fit):
         fits, events = {}, self.cohort.events
         for prior in map(IndependentPrior, _BASELINE_PRECISIONS):
             model = replace(self.model, prior=prior, sampler=None)
-            drawn, checks = posterior.sample_independent(self.curves, events, prior, model.default_sampler(), self.seed)
+            drawn, checks = posterior.sample_independent(
+                self.curves, events, prior, model.default_sampler(), self.seed
+            )
             idata = drawn.labelled(events, provenance(self.seed))
             fits[f"Independent, precision {prior.precision:g}"] = replace(
                 self, model=model, idata=idata, diagnostics=checks, method="fast", with_baselines=False
@@ -251,7 +259,9 @@ class SignalFit(Fit):
 
     def plot_caterpillar(self, ax: Axes | None = None) -> Axes:
         """Plot every event's interval, in order of its estimate."""
-        unshared = {name: fit.summary() for name, fit in self.baselines.items()} if self.with_baselines else {}
+        unshared = (
+            {name: fit.summary() for name, fit in self.baselines.items()} if self.with_baselines else {}
+        )
         return plots.caterpillar(self._summary, self.calls.typical_bar, unshared, ax)
 
     def plot_mixture(self, ax: Axes | None = None) -> Axes:

@@ -106,7 +106,14 @@ class SignalModel(Model):
     def curve_settings(self) -> tuple[str, float | None]:
         return self.curve, self.nuisance_precision if self.curve == "regression" else None
 
-    def fit(self, cohort: Cohort, seed: int | None = None, method: Method = "fast", *, kinds: KindSource | None = None) -> SignalFit:
+    def fit(
+        self,
+        cohort: Cohort,
+        seed: int | None = None,
+        method: Method = "fast",
+        *,
+        kinds: KindSource | None = None,
+    ) -> SignalFit:
         """Estimate every event's log reporting odds ratio.
 
         Parameters
@@ -129,11 +136,15 @@ class SignalModel(Model):
             self.check_controls(cohort, curves)
             drawn, diagnostics = self._sample(cohort, curves, whole, method, sampler, seed)
             programs = [posterior.JOINT if method == "joint" else posterior.FAST]
-            idata = drawn.labelled(cohort.events, provenance(seed, *programs[: isinstance(self.prior, MixturePrior)]))
+            idata = drawn.labelled(
+                cohort.events, provenance(seed, *programs[: isinstance(self.prior, MixturePrior)])
+            )
         typical = shared = None
         if whole is not None:
             events = np.arange(len(curves))
-            shared = whole.pairs.shared_with(whole.products, np.full_like(events, _TARGET), events).to_numpy(str)
+            shared = whole.pairs.shared_with(whole.products, np.full_like(events, _TARGET), events).to_numpy(
+                str
+            )
             typical = float(whole.typical[_TARGET]) if self._shares_mixture(cohort) else None
         return SignalFit(self, cohort, curves, idata, diagnostics, method, typical, shared, kind)
 
@@ -188,12 +199,20 @@ class SignalModel(Model):
             return trace_curves(cohort, self.curve, self.nuisance_precision, self.prior.limit, given), whole
 
     def _sample(
-        self, cohort: Cohort, curves: Curves, whole: DatabaseCurves | None, method: Method, sampler: Sampler, seed: int
+        self,
+        cohort: Cohort,
+        curves: Curves,
+        whole: DatabaseCurves | None,
+        method: Method,
+        sampler: Sampler,
+        seed: int,
     ) -> tuple[posterior.EventDraws, Diagnostics]:
         if isinstance(self.prior, IndependentPrior):
             return posterior.sample_independent(curves, cohort.events, self.prior, sampler, seed)
         if method == "joint":
-            return posterior.sample_joint(paper_regression(cohort, self.nuisance_precision), self.prior, sampler, seed)
+            return posterior.sample_joint(
+                paper_regression(cohort, self.nuisance_precision), self.prior, sampler, seed
+            )
         if whole is None or not self._shares_mixture(cohort):
             return posterior.sample_fast(curves, cohort.event_totals, self.prior, sampler, seed)
         fitted = whole.fit_prior(self.prior, sampler, seed)

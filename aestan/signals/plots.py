@@ -36,7 +36,9 @@ def forest(rows: pd.DataFrame, bar: float | None, ax: Axes | None, labels: Any =
     return ax
 
 
-def caterpillar(table: pd.DataFrame, bar: float, baselines: Mapping[str, pd.DataFrame], ax: Axes | None) -> Axes:
+def caterpillar(
+    table: pd.DataFrame, bar: float, baselines: Mapping[str, pd.DataFrame], ax: Axes | None
+) -> Axes:
     ax, rows = theme.new_axes(ax), _ranked(table)
     layers = [("Other events", GREY, ~rows["signal"]), ("Signals", RED, rows["signal"])]
     if "negative_control" in rows:

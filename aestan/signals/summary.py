@@ -86,7 +86,9 @@ def fit_notes(calls: Calls, table: pd.DataFrame, conditional: bool) -> list[str]
         (table["new_term"] & table["signal"], "The signal's term is new, and may be a change of coding"),
     ):
         if marked.any():
-            notes.append(f"{what}, for {counted(int(marked.sum()), 'event')}: {listed(table['event'][marked])}.")
+            notes.append(
+                f"{what}, for {counted(int(marked.sum()), 'event')}: {listed(table['event'][marked])}."
+            )
     if calls.controls:
         controls = calls.control_table
         for status, terms in controls[controls["status"] != USED].groupby("status")["event"]:

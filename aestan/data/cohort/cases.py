@@ -48,7 +48,9 @@ class Cases:
         if "age" in table and table["age"].notna().any():
             low, median, high = table["age"].quantile([0.25, 0.5, 0.75])
             unknown = table["age"].isna().mean()
-            parts.append(f"median age {median:.3g} (quartiles {low:.3g} and {high:.3g}; {unknown:.0%} unknown)")
+            parts.append(
+                f"median age {median:.3g} (quartiles {low:.3g} and {high:.3g}; {unknown:.0%} unknown)"
+            )
         if "sex" in table:
             female, male = ((table["sex"] == code).mean() for code in "FM")
             parts.append(f"{female:.0%} female and {male:.0%} male")

@@ -104,7 +104,9 @@ class Calls:
             bars = np.stack([self.null.bar(self._uniform, each) for each in range(len(positions))], axis=-1)
         else:
             bars = self.controls.bars_without_each(self.log_ror, self.rule)
-        held = influence(self.log_ror, positions, bars, self.eligible & self._has_cases, self.signal, self.cutoff)
+        held = influence(
+            self.log_ror, positions, bars, self.eligible & self._has_cases, self.signal, self.cutoff
+        )
         used = table.index[table["status"] == USED]
         table = table.join(
             held.set_axis(used).astype({"signals_without": "Int64", "signals_gained": "Int64"})

@@ -53,7 +53,10 @@ def enrichment_table(
 def unmatched_note(events: pd.Index, groups: pd.DataFrame) -> str:
     """Count the terms on either side that found no match."""
     position = np.array(term_positions(groups["event"], events), dtype=int)
-    unmapped, absent = len(events) - len(set(position[position >= 0])), groups["event"][position < 0].nunique()
+    unmapped, absent = (
+        len(events) - len(set(position[position >= 0])),
+        groups["event"][position < 0].nunique(),
+    )
     return (
         f"Groups: {counted(unmapped, 'event')} of {len(events):,} in no group, counted as outside every group; "
         f"{counted(absent, 'grouped term')} not among the cohort's events."

@@ -57,17 +57,23 @@ class Overlaps:
         neither = now / np.exp(_IN_GROUP.T @ effects)
 
         alone = np.array([_log_likelihood_alone(seen, neither, groups) for groups in _IN_GROUP > 0])
-        best = np.maximum(alone.max(axis=0), (seen * np.log(now / neither)).sum(axis=0) - _scale(seen, now, neither))
+        best = np.maximum(
+            alone.max(axis=0), (seen * np.log(now / neither)).sum(axis=0) - _scale(seen, now, neither)
+        )
         suffices = alone > best - _MARGIN
         share = (_IN_GROUP @ now) / total
-        correlation = (now[0] / total - share.prod(axis=0)) / np.sqrt((share * (1 - share)).prod(axis=0) + 1e-12)
+        correlation = (now[0] / total - share.prod(axis=0)) / np.sqrt(
+            (share * (1 - share)).prod(axis=0) + 1e-12
+        )
         left = 1 - np.clip(correlation, 0, 1) ** 2
         for side, product in enumerate((one, other)):
             overlap = now[0] / total / share[side]
             np.add.at(result.credit, (product, event), suffices[side] * overlap * effects[1 - side])
             np.minimum.at(result.information, (product, event), np.where(suffices[side], 1, left))
         either = suffices.all(axis=0)
-        shared = np.hstack([np.array([one, other, event])[:, either], np.array([other, one, event])[:, either]])
+        shared = np.hstack(
+            [np.array([one, other, event])[:, either], np.array([other, one, event])[:, either]]
+        )
         return cls(result.credit, result.information, shared)
 
 
@@ -81,7 +87,9 @@ def _four_groups(both: Floats, first: Floats, second: Floats, total: Floats) -> 
 
 def _log_likelihood_alone(seen: Floats, expected: Floats, inside: Bools) -> Floats:
     """Return the gain over no effect when one product, whose groups are ``inside``, has its best effect."""
-    parts = [(seen[groups].sum(axis=0), expected[groups].sum(axis=0)) for groups in (inside, ~inside, slice(None))]
+    parts = [
+        (seen[groups].sum(axis=0), expected[groups].sum(axis=0)) for groups in (inside, ~inside, slice(None))
+    ]
     within, outside, overall = (xlogy(cases, cases / weight) for cases, weight in parts)
     return within + outside - overall
 
@@ -97,7 +105,9 @@ def _overlapping(exposure: Exposure, cases: Any, observed: Floats) -> tuple[Ints
     named = exposure.members[entries.col[several]].tocoo()
     event = entries.row[several][named.row]
     repeated = observed[named.col, event] > 1
-    pairs, column = np.unique(named.col[repeated].astype(np.int64) * len(observed.T) + event[repeated], return_inverse=True)
+    pairs, column = np.unique(
+        named.col[repeated].astype(np.int64) * len(observed.T) + event[repeated], return_inverse=True
+    )
     marks = csr_array((named.data[repeated], (named.row[repeated], column)), (named.shape[0], len(pairs)))
     common = (marks.T @ (marks * entries.data[several, None])).tocoo()
     own = observed.ravel()[pairs]

@@ -27,6 +27,16 @@ _CROWDED, _COMMON = 0.05, 0.03
 _LEADING_PRODUCTS = 8
 
 
+def pair_keys(product: Any, event: Any) -> Any:
+    """Return one number for each pair of codes."""
+    return np.asarray(product, np.int64) << 32 | event
+
+
+def pair_codes(keys: Any) -> tuple[Ints, Ints]:
+    """Undo `pair_keys`."""
+    return np.divmod(np.asarray(keys), 1 << 32)
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Every pair with a case, and a weighted sample of the others.
@@ -63,10 +73,21 @@ class Pairs:
             None if blocks[0].log_risk is None else join(blocks, "log_risk"),
         )
 
+    def __getitem__(self, rows: Ints) -> Self:
+        parts = self.product, self.event, self.observed, self.weight, self.curves
+        return type(self)(*(part[rows] for part in parts), self.shared)
+
+    @property
+    def keys(self) -> Ints:
+        return pair_keys(self.product, self.event)
+
+    def rows_of(self, product: Ints, event: Ints) -> Ints:
+        """Return where some pairs are, or -1."""
+        return pd.Index(self.keys).get_indexer(pair_keys(product, event))
+
     def shared_with(self, names: Sequence[str], product: Ints, event: Ints) -> Any:
         """Return, for some pairs, the names of the products that cannot be told from theirs."""
-        keys = self.shared[2] * len(names) + self.shared[0]
-        wanted = event.astype(np.int64) * len(names) + product
+        keys, wanted = pair_keys(self.shared[0], self.shared[2]), pair_keys(product, event)
         used = np.isin(keys, wanted)
         partners: dict[int, list[str]] = {}
         for key, partner in zip(keys[used].tolist(), self.shared[1, used].tolist(), strict=True):
@@ -93,15 +114,26 @@ class PairTracer:
     target: int | None = None
     comparator: int | None = None
 
-    def trace(self, database: Database, executor: Executor | None = None, start: Floats | None = None) -> Pairs:
+    def trace(
+        self, database: Database, executor: Executor | None = None, start: Floats | None = None
+    ) -> Pairs:
         """Trace every event. With ``start``, begin from those log relative risks and keep the new ones."""
-        width = int(np.clip(_BLOCK_VALUES // max(self.exposure.members.shape), _NARROWEST_BLOCK, _WIDEST_BLOCK))
+        width = int(
+            np.clip(_BLOCK_VALUES // max(self.exposure.members.shape), _NARROWEST_BLOCK, _WIDEST_BLOCK)
+        )
         blocks = [slice(first, first + width) for first in range(0, database.totals.shape[0], width)]
         jobs = [
-            (block.start, database.totals[block], database.cases[block], None if start is None else start[:, block])
+            (
+                block.start,
+                database.totals[block],
+                database.cases[block],
+                None if start is None else start[:, block],
+            )
             for block in blocks
         ]
-        return Pairs.joined(run_all(partial(PairTracer.block, self), jobs, executor, "Weighing products together"))
+        return Pairs.joined(
+            run_all(partial(PairTracer.block, self), jobs, executor, "Weighing products together")
+        )
 
     def block(self, first: int, totals: Any, cases: Any, start: Floats | None) -> Pairs:
         exposure, totals = self.exposure, np.ascontiguousarray(totals.toarray().T, dtype=float)
@@ -142,7 +174,7 @@ class PairTracer:
             1 / chance[kept],
             BinomialCurves(*curves[:, kept]),
             overlaps.shared + np.array([[0], [0], [first]]),
-            None if start is None else log_risk,
+            None if start is None else log_risk.astype(np.float32),
         )
 
     def _by_stratum(
@@ -198,7 +230,9 @@ class PairTracer:
         """Each product in each of its strata: the two codes, its reports, and those by combination."""
         entries, strata = self.exposure.reports.tocoo(), self.exposure.reports.shape[0]
         named = self.exposure.members[entries.col].tocoo()
-        cells, cell = np.unique(named.col.astype(np.int64) * strata + entries.row[named.row], return_inverse=True)
+        cells, cell = np.unique(
+            named.col.astype(np.int64) * strata + entries.row[named.row], return_inverse=True
+        )
         where = cell, entries.col[named.row]
         reports = csr_array((entries.data[named.row].astype(float), where), (len(cells), entries.shape[1]))
         return *np.divmod(cells, strata), reports.sum(axis=1), reports
@@ -208,4 +242,6 @@ class PairTracer:
         """Each product's mean share of the strata that its reports are in."""
         product, stratum, size, _ = self._cells
         sizes = self.exposure.product_reports
-        return np.bincount(product, size**2 / self._stratum_reports[stratum], len(sizes)) / np.maximum(sizes, 1)
+        return np.bincount(product, size**2 / self._stratum_reports[stratum], len(sizes)) / np.maximum(
+            sizes, 1
+        )

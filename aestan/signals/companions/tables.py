@@ -45,11 +45,15 @@ def match_tables(
         linear, constant = a + odds_ratio * b, odds_ratio * c
         slope = np.sqrt(np.maximum(linear**2 - 4 * k * (odds_ratio - 1) * constant, 1e-300))
         mean = 2 * constant / (linear + slope)
-        mean, variance = (np.bincount(pair, each, pairs) + 1e-300 for each in (mean, mean * (a + k * mean) / slope))
+        mean, variance = (
+            np.bincount(pair, each, pairs) + 1e-300 for each in (mean, mean * (a + k * mean) / slope)
+        )
         chance = np.clip(1 - variance / mean, 1e-9, 1 - 1e-12)
         trials = np.maximum(mean / chance, observed)
         offset = logit(np.clip(mean / trials, 1e-30, 1 - 1e-12)) - log_ror
         # One trial at the null's chance keeps the mode of an empty or full table finite.
         prior = np.clip(expit(offset), 1e-9, 1 - 1e-9)
-        log_ror = np.clip(np.log((observed + prior) / (trials - observed + 1 - prior)) - offset, -LIMIT, LIMIT)
+        log_ror = np.clip(
+            np.log((observed + prior) / (trials - observed + 1 - prior)) - offset, -LIMIT, LIMIT
+        )
     return BinomialCurves(observed, trials, np.where(trials > 1e-100, offset, 0))

@@ -23,7 +23,11 @@ _FARTHEST = 10
 
 
 def trace_curves(
-    cohort: Cohort, kind: CurveKind, nuisance_precision: float, limit: float, given: LogLikelihood | None = None
+    cohort: Cohort,
+    kind: CurveKind,
+    nuisance_precision: float,
+    limit: float,
+    given: LogLikelihood | None = None,
 ) -> Curves:
     """Return every event's log-likelihood curve. ``given`` takes the place of the plain conditional likelihood."""
     one, other = (cohort.event_counts[side].to_numpy() + 0.5 for side in ("n_target", "n_comparator"))
@@ -61,7 +65,7 @@ def unmatched_reports(cohort: Cohort) -> int:
 
 
 def outlier_warnings(cohort: Cohort) -> list[str]:
-    """Name each covariate with values so far out that they may flatten its slope. Only the paper's cohort keeps them."""
+    """Name each covariate with values that may flatten its slope. Only the paper's cohort keeps such outliers."""
     warnings = []
     for name in cohort.continuous:
         values = cohort.cells[name].to_numpy(float)

@@ -60,14 +60,14 @@ class RegressionLikelihood:
         """Return the intercept that fits each total with the other coefficients at 0."""
         one, other = self.target @ self.reports, (1 - self.target) @ self.reports
         rough = np.zeros((self.design.shape[1], len(log_ror)))
-        rough[0] = np.log(comparator_odds(np.exp(log_ror), one + 0.01, other + 0.01, counts.sum(axis=0) + 0.01))
+        rough[0] = np.log(
+            comparator_odds(np.exp(log_ror), one + 0.01, other + 0.01, counts.sum(axis=0) + 0.01)
+        )
         return rough
 
     # An event that overflows never settles, and is refused below.
     @np.errstate(over="ignore", invalid="ignore")
-    def _integrate(
-        self, counts: Floats, log_ror: Floats, coefficients: Floats
-    ) -> tuple[Floats, Floats]:
+    def _integrate(self, counts: Floats, log_ror: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
         """Return the best coefficients and the log integral, for each event at one log ROR."""
         size, trials = self.design.shape[1], self.reports[:, None]
         values, active = np.empty(len(log_ror)), np.arange(len(log_ror))

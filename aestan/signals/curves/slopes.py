@@ -93,7 +93,9 @@ def _newton(design: Floats, stratum: Ints, reports: Floats, counts: Floats) -> F
         residual, weight = counts - expected, expected * (1 - chance)
         own, score = pool @ weight + 1e-12, pool @ residual
         means = np.array([each @ weight for each in pools]) / own
-        hessian = (weight.T @ products).reshape(-1, size, size) - np.einsum("pse,qse->epq", means * own, means)
+        hessian = (weight.T @ products).reshape(-1, size, size) - np.einsum(
+            "pse,qse->epq", means * own, means
+        )
         gradient = design.T @ residual - (means * score).sum(axis=1) - precision[:, None] * slopes
         covariance = np.linalg.inv(hessian + np.diag(precision))
         step = np.einsum("epq,qe->pe", covariance, gradient)

@@ -1,14 +1,14 @@
 """One mixture for all the pairs of a database, each product's centred on its typical ROR."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from aestan.arrays import Floats, Ints
-from aestan.engine import Diagnostics, Draws, Sampler
+from aestan.engine import Diagnostics, Draws, Sampler, make_idata, provenance
 from aestan.progress import progress
 from aestan.signals.curves.binomial import BinomialCurves
 from aestan.signals.curves.curves import LIMIT
@@ -18,6 +18,9 @@ from aestan.signals.mixture.frequency import BANDS, band_of
 from aestan.signals.mixture.grid import FLOOR, normal_density
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 # The SD of a product's log RORs about its typical one, and of the typical ones about 0, for weighting only.
 _EVENT_SD, _PRODUCT_SD = 0.5, 0.7
@@ -47,7 +50,9 @@ def typical_log_rors(curves: BinomialCurves, product: Ints, weight: Floats, prod
         dispersion = 1 + _EVENT_SD**2 * variance
         reach = 1 + 1.5 * np.sqrt(variance * dispersion)
         residual = np.clip(curves.cases - curves.trials * chance, -reach, reach)
-        score, information = (np.bincount(product, weight * x / dispersion, products) for x in (residual, variance))
+        score, information = (
+            np.bincount(product, weight * x / dispersion, products) for x in (residual, variance)
+        )
         step = (score - typical / _PRODUCT_SD**2) / (information + 1 / _PRODUCT_SD**2)
         typical += np.clip(step, -1, 1)
         if np.abs(step).max() < 0.005:
@@ -66,7 +71,9 @@ class DatabasePrior:
     @classmethod
     def fixed(cls, prior: IndependentPrior) -> Self:
         density = np.tile(normal_density(_FINE_NODES, 0, prior.sd), (len(BANDS) + 1, 1))
-        return cls(density + FLOOR, None, Diagnostics("each pair's posterior by quadrature, with no sampling"))
+        return cls(
+            density + FLOOR, None, Diagnostics("each pair's posterior by quadrature, with no sampling")
+        )
 
     @classmethod
     def fit(cls, evidence: Evidence, prior: MixturePrior, sampler: Sampler, seed: int) -> Self:
@@ -87,6 +94,13 @@ class DatabasePrior:
         outliers = _OUTLIER_SHARE * normal_density(_FINE_NODES, 0, _OUTLIER_SD)
         return cls(fitted[nearest] + outliers, draws, diagnostics)
 
+    def labelled(self, seed: int) -> "xr.DataTree":
+        """Return the mixture's draws, of a pair's log ROR less its product's typical one."""
+        if self.draws is None:
+            return make_idata({}, {}, {}, provenance(seed))
+        groups = {"posterior": posterior.mixture_variables(self.draws), "sample_stats": self.draws.stats}
+        return make_idata(groups, posterior.DIMS, {}, provenance(seed, posterior.FAST))
+
     def at(self, band: Any, excess: Floats) -> Floats:
         """Return the density at log RORs less their product's typical one."""
         node = (np.arcsinh(excess) - np.arcsinh(_FINE_NODES[0])) / _FINE_STEP + 0.5
@@ -98,7 +112,9 @@ class DatabasePrior:
         with progress("Estimating each pair", len(curves)) as advance:
             for first in range(0, len(curves), _PAIRS_A_BLOCK):
                 block = slice(first, first + _PAIRS_A_BLOCK)
-                estimates[:, block], above[:, block] = self._integrate(curves[block], band[block], bars[:, block])
+                estimates[:, block], above[:, block] = self._integrate(
+                    curves[block], band[block], bars[:, block]
+                )
                 advance(len(band[block]))
         return estimates, above
 

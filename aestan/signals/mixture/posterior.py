@@ -79,7 +79,9 @@ def default_sampler(prior: MixturePrior | IndependentPrior, method: str = "fast"
     return Sampler(warmup=150, draws=250, adapt_delta=0.9, max_depth=6)
 
 
-def project(curves: Curves, prior: MixturePrior | IndependentPrior, centre: float | None = None) -> Projection:
+def project(
+    curves: Curves, prior: MixturePrior | IndependentPrior, centre: float | None = None
+) -> Projection:
     """Put the curves on a grid that is finest where the prior's mass will lie: by default, their median."""
     if isinstance(prior, IndependentPrior):
         return Projection.of(curves, Grid.around(0.0, curves.spacing.limit, min(STEP, prior.sd / 5)))
@@ -89,7 +91,11 @@ def project(curves: Curves, prior: MixturePrior | IndependentPrior, centre: floa
 
 
 def weigh(
-    curves: Curves, prior: MixturePrior, totals: Ints, multiplicity: Floats | None = None, centre: float | None = None
+    curves: Curves,
+    prior: MixturePrior,
+    totals: Ints,
+    multiplicity: Floats | None = None,
+    centre: float | None = None,
 ) -> tuple[Projection, Evidence]:
     """Put on the grid the curves of events that have ``totals`` reports. By default each counts once."""
     projection = project(curves, prior, centre)
@@ -104,7 +110,10 @@ def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) 
     grid = Grid.around(0.0, LIMIT)
     nothing = Evidence(grid, np.empty((0, len(grid.nodes))), np.empty(0), Frequencies.alike(0), np.empty(0))
     draws = sample(FAST, nothing.stan_data() | prior.stan_data(), sampler, seed, 1.0)
-    return {"log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)), **mixture_variables(draws)}
+    return {
+        "log_ror": Mixture.of(draws).draw(events, np.random.default_rng(seed)),
+        **mixture_variables(draws),
+    }
 
 
 def fast_inits(prior: MixturePrior, evidence: Evidence, rng: np.random.Generator) -> dict[str, Any]:

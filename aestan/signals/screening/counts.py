@@ -7,17 +7,24 @@ import numpy as np
 from scipy import sparse
 
 from aestan.arrays import Bools, Ints
+from aestan.progress import progress
 from aestan.signals.classical import Tables, Terms
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairCounts:
     """The pairs with at least one report: their codes, crude tables and terms summed over strata."""
 
     product: Ints
     event: Ints
     crude: Tables
     sums: Terms
+
+    def __getitem__(self, rows: Ints) -> Self:
+        crude = Tables(*(getattr(self.crude, cell)[rows] for cell in "abcd"))
+        return type(self)(
+            self.product[rows], self.event[rows], crude, Terms(*(term[rows] for term in self.sums))
+        )
 
     @property
     def comparable(self) -> Bools:
@@ -38,10 +45,12 @@ class Pairs:
 
         order = np.argsort(strata, kind="stable")
         sums = Terms(*np.zeros((len(Terms._fields), product.size)))
-        for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-            present, tables = _stratum_tables(products[rows], events[rows], product, event)
-            for total, term in zip(sums, tables.terms, strict=True):
-                total[present] += term
+        with progress("Counting each stratum", len(strata)) as advance:
+            for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+                present, tables = _stratum_tables(products[rows], events[rows], product, event)
+                for total, term in zip(sums, tables.terms, strict=True):
+                    total[present] += term
+                advance(len(rows))
         return cls(product, event, crude, sums)
 
 

@@ -2,112 +2,200 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aestan.arrays import Ints
 from aestan.data.cohort.cohort import event_filter
-from aestan.data.cohort.strata import AGE_BANDS, as_names, covariate_names
+from aestan.data.cohort.strata import as_names
+from aestan.data.kinds import KINDS, KindSource, term_kinds
 from aestan.data.readers.tidy import read_reports
 from aestan.data.reports.reports import Reports
-from aestan.data.table import Source, Table
-from aestan.data.tables.text import counted, listed
+from aestan.data.table import Source
 from aestan.data.terms import match_terms
-from aestan.engine import provenance, resolve_seed
+from aestan.engine import Diagnostics, make_idata, provenance, resolve_seed, single_threaded
 from aestan.errors import InputError, require_type, suggest
+from aestan.progress import progress
+from aestan.signals.calls.verdicts import ranked, verdicts
 from aestan.signals.classical import classical_flags, measures
+from aestan.signals.database import DatabaseCurves
 from aestan.signals.gamma_poisson import DEFAULT_PRIOR, GammaMixture, fit_prior
-from aestan.signals.screening.counts import Pairs
+from aestan.signals.model import SignalModel
+from aestan.signals.screening.counts import PairCounts
+from aestan.signals.screening.files import length_notes
 from aestan.signals.screening.fit import FLAGS, ScreenFit
-from aestan.signals.screening.products import fit_products
+from aestan.signals.screening.layout import Layout
+from aestan.signals.screening.settings import DatabaseModel
+from aestan.wording import counted, listed
 
-if TYPE_CHECKING:
-    from aestan.signals.model import SignalModel
 
-MAX_STRATA = 20_000
+@dataclass(frozen=True, kw_only=True)
+class ScreenModel(DatabaseModel):
+    """The choices of `screen`. Those of the strata, rule and prior are as in `DatabaseModel`.
+
+    Attributes
+    ----------
+    products : list of str, optional
+        List only these. The comparisons and both priors still use all reports.
+    min_reports : int
+        List only pairs with this many reports. It changes no measure.
+    ebgm_prior : GammaMixture, optional
+        By default it is fitted to all pairs.
+    classical_only : bool
+        Fit no model, and so need no compiler.
+    """
+
+    products: str | Iterable[str] | None = None
+    min_reports: int = 1
+    ebgm_prior: GammaMixture | None = None
+    classical_only: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_type("prior", self.ebgm_prior, GammaMixture, NoneType)
+        object.__setattr__(self, "products", tuple(as_names(self.products)) or None)
+        object.__setattr__(self, "min_reports", event_filter(self.min_reports, paper=False))
+
+    def fit(
+        self,
+        reports: Reports | Source,
+        *,
+        seed: int | None = None,
+        executor: Executor | None = None,
+        kinds: KindSource | None = None,
+    ) -> ScreenFit:
+        """Screen a database. The arguments are those of `screen`."""
+        reports = reports if isinstance(reports, Reports) else read_reports(reports)
+        if self.classical_only and executor is not None:
+            raise InputError(
+                "An executor only runs the model's blocks of events: with no model, leave it out."
+            )
+        seed = None if self.classical_only else resolve_seed(seed)
+        sizes = pd.Series(reports.product_matrix.sum(axis=0), reports.products, dtype="int64")
+        chosen = _chosen_products(sizes[sizes > 0], list(self.products or ()), len(reports))
+        layout = Layout.of(reports, self.adjust, self.age_bands, self.companions)
+        kind = term_kinds(reports.events, kinds)
+        pairs = _count(layout)
+        shown = np.flatnonzero(
+            reports.products.isin(chosen)[pairs.product] & (pairs.crude.a >= self.min_reports)
+        )
+        if not len(shown):
+            raise InputError(
+                f"No pair to list has {counted(self.min_reports, 'report')} or more (min_reports)."
+            )
+        with progress("Computing the classical measures"):
+            fitted = self.ebgm_prior or fit_prior(pairs.crude.a, pairs.sums.expected, zero_truncated=True)
+            table = _pair_table(reports, pairs[shown], fitted).assign(
+                **layout.event_columns(kind, pairs.event[shown])
+            )
+        notes = [
+            *reports.notes,
+            *_notes(len(reports), len(pairs.event), table, bool(layout.adjustment.factors)),
+        ]
+        if self.ebgm_prior is None and fitted == DEFAULT_PRIOR:
+            notes.append(
+                "Too few pairs to fit the EBGM prior: DuMouchel's starting values are used as they are."
+            )
+        settings = layout.settings() | {"min_reports": self.min_reports}
+        products = pd.DataFrame({"product": chosen, "reports": sizes[chosen].to_numpy()})
+
+        if seed is None:
+            table = table.take(np.lexsort([-table["eb05"], table["kind"] != KINDS[0]])).reset_index(drop=True)
+            idata = make_idata({}, {}, {}, provenance(None))
+            diagnostics = Diagnostics("closed forms and empirical Bayes, with no sampling")
+            settings["companions"] = False
+        else:
+            with single_threaded():
+                whole = DatabaseCurves.of(*layout.collapsed(), executor)
+                prior = whole.fit_prior(self.prior, self.sampler or self.default_sampler(), seed)
+                rows = whole.pairs.rows_of(pairs.product[shown], pairs.event[shown])
+                calls = whole.calls(prior, rows, self.rule)
+            idata, diagnostics = prior.labelled(seed), prior.diagnostics
+            status = "ok" if diagnostics.ok else "checks failed"
+            table = pd.concat([table.iloc[:, :3], calls, table.iloc[:, 3:]], axis=1).assign(
+                model_status=status
+            )
+            bars = np.exp(self.rule.bar(whole.typical, len(whole.totals)))
+            table = ranked(
+                table.assign(verdict=verdicts(table, table["n"], bars[pairs.product[shown]], self.rule))
+            )
+            at = reports.products.get_indexer(chosen)
+            products = products.assign(
+                typical_ror=np.exp(whole.typical[at]), bar=bars[at], model_status=status
+            )
+            settings["rule"] = self.rule.describe(len(whole.totals), 0)
+        notes += length_notes(table)
+        return ScreenFit(
+            self, table, products, fitted, settings, tuple(notes), reports.attrition, idata, diagnostics
+        )
 
 
 def screen(
     reports: Reports | Source,
     *,
-    adjust: str | Iterable[str] | None = (),
-    age_bands: Sequence[float] | None = AGE_BANDS,
+    adjust: str | Iterable[str] | None = None,
+    age_bands: Sequence[float] | None = None,
+    companions: bool | None = None,
     products: str | Iterable[str] | None = None,
     min_reports: int = 1,
     prior: GammaMixture | None = None,
-    model: "SignalModel | bool | None" = None,
+    model: SignalModel | bool | None = True,
+    kinds: KindSource | None = None,
     executor: Executor | None = None,
     seed: int | None = None,
 ) -> ScreenFit:
-    """Compare every product with all other reports, for every event reported with it.
+    """Compare every product with the others, for every event reported with it.
 
     Parameters
     ----------
     reports : Reports, path or pandas.DataFrame
-        The database. A path or a frame goes through `read_reports`.
-    adjust : list of str
-        Columns to stratify by, such as ``["age", "sex"]``. The PRR and ROR stay crude.
-    age_bands : sequence of float
-        The first age of each band after the youngest.
+        The database. A path or a frame goes through `read_reports`. `Reports.filter` chooses a part of it.
+    adjust, age_bands, companions
+        As in `Reports.cohort`. The PRR and the column ``ror`` stay crude.
     products : list of str, optional
-        List, and model, only these products. Comparators and the EBGM prior still use all reports.
+        List only these products. The comparisons and both priors still use all reports.
     min_reports : int
         List only pairs with this many reports. It changes no measure.
     prior : GammaMixture, optional
         The EBGM prior. By default it is fitted to all pairs.
-    model : SignalModel or True, optional
-        Also fit this mixture model (True for the default one) to each product. This needs CmdStan.
+    model : SignalModel or bool
+        Whose rule, prior and sampler to use. False gives the classical measures alone, with no compiler.
+    kinds : path, DataFrame or mapping, optional
+        MedDRA's ``mdhier.asc``, or a table of ``event`` and ``kind``. By default, aestan's word rules.
     executor : concurrent.futures.Executor, optional
-        Where to run those fits; by default one after another. The results are the same.
+        Where to run the blocks of events; by default one after another. The results are the same.
     seed : int, optional
-        The seed of each of those fits.
 
     Returns
     -------
     ScreenFit
     """
-    if not isinstance(reports, Reports):
-        reports = read_reports(reports)
-    if not model and executor is not None:
-        raise InputError("An executor only runs the mixture fits: give model=True too, or leave it out.")
-    require_type("prior", prior, GammaMixture, NoneType)
-    seed = resolve_seed(seed) if model else None
-    age_bands = AGE_BANDS if age_bands is None else age_bands
-    least = event_filter(min_reports, paper=False)
-    adjust = covariate_names(Table(reports.table, "The table of reports"), adjust)
-    sizes = pd.Series(reports.product_matrix.sum(axis=0), reports.products, dtype="int64")
-    chosen = _chosen_products(sizes, as_names(products), len(reports))
-    strata = reports.strata(adjust, age_bands)
-    pairs = _count(reports, strata, adjust)
-    fitted = prior or fit_prior(pairs.crude.a, pairs.sums.expected, zero_truncated=True)
-    table = _pair_table(reports, pairs, fitted)
-    shown = table[table["product"].isin(chosen) & (table["n"] >= least)].reset_index(drop=True)
-    if shown.empty:
-        raise InputError(f"No pair to list has {counted(least, 'report')} or more (min_reports).")
-
-    notes = [*reports.notes, *_notes(len(reports), table, shown, bool(adjust))]
-    if prior is None and fitted == DEFAULT_PRIOR:
-        notes.append("Too few pairs to fit the EBGM prior: DuMouchel's starting values are used as they are.")
-    settings: dict[str, Any] = {
-        "n_reports": len(reports),
-        "n_products": len(reports.products),
-        "n_events": len(reports.events),
-        "n_strata": int(strata.max()) + 1,
-        "adjust": adjust,
-        "age_bands": [float(edge) for edge in age_bands] if "age" in adjust else None,
-        "min_reports": least,
-    }
-    listed_products = pd.DataFrame({"product": chosen, "reports": sizes[chosen].to_numpy()})
-    mixtures = fit_products(reports, chosen, model, adjust, age_bands, executor, seed) if model else None
-    return ScreenFit(
-        shown, listed_products, fitted, settings, tuple(notes), reports.attrition, provenance(seed), mixtures
-    )
+    require_type("model", model, SignalModel, bool, NoneType)
+    chosen: dict[str, Any] = {"classical_only": not model}
+    if isinstance(model, SignalModel):
+        if model.negative_controls is not None or model.curve != "conditional":
+            raise InputError(
+                "Negative controls and regression curves belong to one product: fit that model to "
+                "reports.cohort(product), or use aestan signals."
+            )
+        chosen |= {"rule": model.rule, "prior": model.prior, "sampler": model.sampler}
+    return ScreenModel(
+        adjust=adjust,
+        age_bands=age_bands,
+        companions=companions,
+        products=products,
+        min_reports=min_reports,
+        ebgm_prior=prior,
+        **chosen,
+    ).fit(reports, seed=seed, executor=executor, kinds=kinds)
 
 
 def _chosen_products(sizes: pd.Series, asked: list[str], total: int) -> list[str]:
+    if not total:
+        raise InputError("No report is left to screen.")
     known = list(sizes.index)
     found, missing = match_terms(asked, known) if asked else (known, [])
     if missing:
@@ -121,13 +209,9 @@ def _chosen_products(sizes: pd.Series, asked: list[str], total: int) -> list[str
     return found
 
 
-def _count(reports: Reports, strata: Ints, adjust: list[str]) -> Pairs:
-    if strata.max() >= MAX_STRATA:
-        raise InputError(
-            f"Stratifying by {listed(adjust)} makes {strata.max() + 1:,} strata, and the limit is "
-            f"{MAX_STRATA:,}. Use fewer or coarser columns."
-        )
-    pairs = Pairs.count(reports.product_matrix, reports.event_matrix, strata)
+def _count(layout: Layout) -> PairCounts:
+    reports, adjust = layout.reports, list(layout.adjustment.factors)
+    pairs = PairCounts.count(reports.product_matrix, reports.event_matrix, layout.strata)
     if adjust and not pairs.comparable.any():
         raise InputError(
             f"No stratum of {listed(adjust)} compares one product with another, so the products "
@@ -136,7 +220,7 @@ def _count(reports: Reports, strata: Ints, adjust: list[str]) -> Pairs:
     return pairs
 
 
-def _pair_table(reports: Reports, pairs: Pairs, prior: GammaMixture) -> pd.DataFrame:
+def _pair_table(reports: Reports, pairs: PairCounts, prior: GammaMixture) -> pd.DataFrame:
     crude = pairs.crude
     table = pd.DataFrame(
         {
@@ -149,13 +233,13 @@ def _pair_table(reports: Reports, pairs: Pairs, prior: GammaMixture) -> pd.DataF
         }
     )
     flags = classical_flags(table, table["n"]).rename(columns=FLAGS)
-    return table.join(flags).sort_values("eb05", ascending=False, kind="stable")
+    return table.join(flags)
 
 
-def _notes(total: int, table: pd.DataFrame, shown: pd.DataFrame, stratified: bool) -> list[str]:
+def _notes(total: int, pairs: int, shown: pd.DataFrame, stratified: bool) -> list[str]:
     notes = []
-    if len(shown) < len(table):
-        notes.append(f"Left out {counted(len(table) - len(shown), 'pair')} by product or number of reports.")
+    if len(shown) < pairs:
+        notes.append(f"Left out {counted(pairs - len(shown), 'pair')} by product or number of reports.")
     alone = shown["ror_mh"].isna()
     if alone.any():
         where = "in their strata " if stratified else ""
