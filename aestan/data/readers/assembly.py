@@ -73,19 +73,21 @@ def _drop_incomplete(draft: Draft, sieve: Sieve, needs: Sequence[str]) -> None:
     for noun, (rows, labels) in (("product", draft.products), ("event", draft.events)):
         if noun in needs:
             named = np.zeros(len(draft.table) + 1, dtype=bool)
-            named[rows[labels.codes >= 0]] = True
+            named[rows[labels.codes >= 0] if labels.isna().any() else rows] = True
             sieve.drop(~named[:-1], f"No {noun} recorded")
 
 
 def _linked(draft: Draft, kept: Bools) -> Reports:
-    position = np.where(kept, np.cumsum(kept) - 1, -1)
     (product_rows, products), (event_rows, events) = draft.products, draft.events
+    if not kept.all():
+        position = np.where(kept, np.cumsum(kept) - 1, -1)
+        product_rows, event_rows = recode(product_rows, position), recode(event_rows, position)
     return Reports.from_codes(
         draft.table if kept.all() else draft.table[kept],
         products.categories,
         events.categories,
-        (recode(product_rows, position), products.codes),
-        (recode(event_rows, position), events.codes),
+        (product_rows, products.codes),
+        (event_rows, events.codes),
         details=draft.details,
     )
 

@@ -63,8 +63,9 @@ class Stages:
 
     def holding(self, case: Ints, received: Any) -> tuple[Ints, Ints]:
         """Pair the position of each part with every stage that already had it."""
-        stages = self.by_case[case]
-        parts = links.entry_rows(stages)
+        followed = np.flatnonzero(self.has_earlier(case))
+        stages = self.by_case[case[followed]]
+        parts = followed[links.entry_rows(stages)]
         had = received[parts] <= self.spans["since"].to_numpy()[stages.indices]
         return parts[had], stages.indices[had]
 

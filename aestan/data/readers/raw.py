@@ -82,7 +82,8 @@ class TextStream:
     def __init__(self, member: Member, schema: Schema) -> None:
         blocks = member.blocks()
         first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-        self._texts = codecs.iterdecode(chain([first], blocks), schema.encoding, schema.errors)
+        self._blocks = chain([first], blocks)
+        self._decoder = codecs.getincrementaldecoder(schema.encoding)(schema.errors)
         line, self.head = re.split(rb"\r*\n|\r|\Z", self._next_block(), maxsplit=1)
         self.header = [name.strip().strip('"').lower() for name in line.decode().split(schema.separator)]
 
@@ -95,11 +96,12 @@ class TextStream:
         return head or self._next_block()
 
     def _next_block(self) -> bytes:
-        text = ""
+        text = b""
         # Arrow refuses a row that spans more than two blocks.
-        while len(text) < _LONGEST_LINE and (more := next(self._texts, None)) is not None:
-            text += more
-        return text.encode()
+        while len(text) < _LONGEST_LINE and (more := next(self._blocks, None)) is not None:
+            as_it_is = more.isascii() and not self._decoder.getstate()[0]
+            text += more if as_it_is else self._decoder.decode(more).encode()
+        return text
 
 
 def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
@@ -213,7 +215,7 @@ def _categories(column: Any) -> Any:
     text = pc.utf8_trim_whitespace(encoded.dictionary)
     levels = pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
     mapping = levels.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(text) - 1))
-    codes = mapping.take(encoded.indices.to_numpy())
+    codes = mapping[encoded.indices.to_numpy()]
     return pd.Categorical.from_codes(codes, text_index(levels.dictionary), validate=False)
 
 

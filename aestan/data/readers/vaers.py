@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from aestan.data.cohort.attrition import Sieve
 from aestan.data.readers import raw, raw_columns
@@ -18,6 +19,7 @@ from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
 from aestan.errors import InputError
+from aestan.progress import progress
 from aestan.wording import counted, listed
 
 FILE_NAME = re.compile(r"(?P<period>.*?)[-_ ]?VAERS(?P<table>DATA|VAX|SYMPTOMS).*\.csv", re.IGNORECASE)
@@ -93,31 +95,42 @@ def read_vaers(
     """
     notes: list[str] = []
     members, mixed = vaers_members(paths, notes)
-    tables: dict[str, list[pd.DataFrame]] = {}
-    for member, (frame, skipped) in zip(members, read_all(members, _read_member), strict=True):
-        tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(frame)
+    tables: dict[str, list[Any]] = {}
+    for member, (read, skipped) in zip(members, read_all(members, _read_member), strict=True):
+        tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(read)
         notes += skipped
-    vaccines, terms = stack(tables.pop("VAX")), stack(tables.pop("SYMPTOMS"))
+    reports = _joined(tables, primary_only or mixed, () if keep_incomplete else COMPLETE, notes)
+    return reports.by_manufacturer() if by_manufacturer else reports
+
+
+@progress("Linking the reports")
+def _joined(
+    tables: dict[str, list[Any]], primary_only: bool, needs: tuple[str, ...], notes: list[str]
+) -> Reports:
+    """Join what `_read_member` returned for each table's files."""
+    vaccines, terms = stack(tables.pop("VAX")), stack(rows for rows, _ in tables["SYMPTOMS"])
+    events = union_categoricals([labels for _, labels in tables.pop("SYMPTOMS")])
     if "DATA" in tables:
         versions = stack(tables.pop("DATA"))
     else:
         versions = stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
-    primary_only = primary_only or mixed
     if "age" in versions:
         versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
     versions = versions.take(np.lexsort((versions["version"], versions["id"])))
     ids, table, sieve = _cases(versions, primary_only, notes)
-    pairs = []
-    for name, frame, column in (("VAX", vaccines, "product"), ("SYMPTOMS", terms, "event")):
+    cases = []
+    for name, frame in (("VAX", vaccines), ("SYMPTOMS", terms)):
         rows = raw_columns.positions_in(ids, frame["id"].to_numpy())
         notes += raw_columns.orphan_note(f"VAERS{name}", frame["id"].to_numpy()[rows < 0], "VAERSDATA")
         if primary_only:
             rows[frame["version"].to_numpy() != 1] = -1
-        pairs.append((rows, frame[column].array))
-    draft = Draft(table, pairs[0], pairs[1], vaccines[[*DETAILS, "version"]])
-    past = None if primary_only or "date" not in versions else _past(versions, ids, draft, vaccines, terms)
-    reports = assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
-    return reports.by_manufacturer() if by_manufacturer else reports
+        cases.append(rows)
+    sizes = terms["terms"].to_numpy()
+    pairs = (cases[0], vaccines["product"].array), (np.repeat(cases[1], sizes), events)
+    draft = Draft(table, *pairs, vaccines[[*DETAILS, "version"]])
+    orders = vaccines["version"].to_numpy(), np.repeat(terms["version"].to_numpy(), sizes)
+    past = None if primary_only or "date" not in versions else _past(versions, draft, orders)
+    return assemble(draft, sieve, notes, needs, past)
 
 
 def vaers_members(paths: Paths, notes: list[str]) -> tuple[list[Member], bool]:
@@ -151,7 +164,7 @@ def vaers_members(paths: Paths, notes: list[str]) -> tuple[list[Member], bool]:
     return [member for files in sets.values() for member in files.values()], mixed
 
 
-def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
+def _read_member(member: Member) -> tuple[Any, list[str]]:
     period, table = name_parts(FILE_NAME, member)
     frame, notes = raw.read_raw(member, SCHEMAS[table])
     given = frame.columns
@@ -165,7 +178,7 @@ def _read_member(member: Member) -> tuple[pd.DataFrame, list[str]]:
                 patients.loc[:, outcome] = pd.NA
         return patients, notes + _unreadable(member, frame, patients)
     if table == "SYMPTOMS":
-        return _long_terms(frame), notes
+        return _terms(frame), notes
     if blank := int(frame["product"].isna().sum()):
         notes.append(f"{member.name}: VAX_TYPE is blank in {counted(blank, 'row')}.")
     return frame, notes
@@ -211,15 +224,12 @@ def _unreadable(member: Member, data: pd.DataFrame, patients: pd.DataFrame) -> l
     return notes
 
 
-def _long_terms(symptoms: pd.DataFrame) -> pd.DataFrame:
-    """Put the five terms of each row one below the other, keeping the order of the rows."""
-    terms = symptoms[_SYMPTOMS[0]].array
+def _terms(symptoms: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
+    """Return the keys of each row with its number of ``terms``, and all the terms in the order of the rows."""
     codes = np.column_stack([symptoms[name].array.codes for name in _SYMPTOMS])
-    filled = codes >= 0
-    sizes = filled.sum(axis=1)
-    columns = {name: np.repeat(symptoms[name].to_numpy(), sizes) for name in _KEYS}
-    events = pd.Categorical.from_codes(codes[filled], dtype=terms.dtype, validate=False)
-    return pd.DataFrame({**columns, "event": events}, copy=False)
+    sizes = sum((column >= 0).view(np.int8) for column in codes.T)
+    events = pd.Categorical.from_codes(codes[codes >= 0], dtype=symptoms[_SYMPTOMS[0]].dtype, validate=False)
+    return symptoms[list(_KEYS)].assign(terms=sizes), events
 
 
 def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tuple[Any, pd.DataFrame, Sieve]:
@@ -246,11 +256,12 @@ def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tupl
     return ids[first], table, sieve
 
 
-def _past(
-    versions: pd.DataFrame, ids: Any, draft: Draft, vaccines: pd.DataFrame, terms: pd.DataFrame
-) -> Past | None:
-    """Pool each case again for each day before its last follow-up, from the versions received by then."""
-    case, order = raw_columns.positions_in(ids, versions["id"].to_numpy()), versions["version"].to_numpy()
+def _past(versions: pd.DataFrame, draft: Draft, orders: tuple[Any, Any]) -> Past | None:
+    """Pool each case again for each day before its last follow-up, from the versions received by then.
+
+    ``orders`` gives the version of each of the draft's products, and of each of its events.
+    """
+    case, order = np.cumsum(np.diff(versions["id"], prepend=-1) != 0) - 1, versions["version"].to_numpy()
     stages = Stages.of(case, versions["date"].to_numpy())
     if stages is None:
         return None
@@ -262,13 +273,13 @@ def _past(
     days = pd.Series(stages.received[followed], pd.MultiIndex.from_arrays([case[followed], order[followed]]))
     days = days[~days.index.duplicated()]
 
-    def known(frame: pd.DataFrame, cases: Any) -> tuple[Any, Any]:
+    def known(version: Any, cases: Any) -> tuple[Any, Any]:
         own = np.flatnonzero(stages.has_earlier(cases))
-        received = days.reindex(pd.MultiIndex.from_arrays([cases[own], frame["version"].to_numpy()[own]]))
+        received = days.reindex(pd.MultiIndex.from_arrays([cases[own], version[own]]))
         at, stage = stages.holding(cases[own], received.to_numpy())
         return own[at], stage
 
-    return stages.past(draft, table, known(vaccines, draft.products[0]), known(terms, draft.events[0]))
+    return stages.past(draft, table, known(orders[0], draft.products[0]), known(orders[1], draft.events[0]))
 
 
 def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:

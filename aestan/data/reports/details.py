@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aestan.arrays import Ints
 from aestan.data.reports import links
-from aestan.data.tables.text import fold, look_up
+from aestan.data.tables.text import fold, look_up, merge_spellings, text_index, uses_of
 
 DETAILS = ("manufacturer", "product_name", "dose")
 UNKNOWN_MANUFACTURER = "UNKNOWN MANUFACTURER"
@@ -23,19 +24,33 @@ def product_details(details: pd.DataFrame | None, matrix: Any, pairs: links.Pair
     rows, codes = np.asarray(pairs[0]), np.asarray(pairs[1])
     used = np.flatnonzero((rows >= 0) & (codes >= 0))
     entries = links.entry_positions(matrix, rows[used], codes[used])
-    version = details["version"].to_numpy()[used] if "version" in details else 0
+    shared = (uses_of(entries, matrix.nnz) > 1)[entries]
+    several, groups = np.unique(entries[shared], return_inverse=True)
+    alone = np.zeros(matrix.nnz, dtype=np.int32)
+    alone[entries] = used
+    version = details["version"].to_numpy()[used[shared]] if "version" in details else 0
     columns = {}
     for name in details.columns.drop("version", errors="ignore"):
         values = pd.Categorical(details[name])
-        given = values.codes[used]
-        # A real value comes before a word for "unknown", and that before a blank; then by version.
-        vagueness = look_up(fold(values.categories).isin(_GAPS), given, 2).astype(np.int64)
-        rank = (vagueness << 32) + version
-        best = np.full(matrix.nnz, np.iinfo(np.int64).max)
-        np.minimum.at(best, entries, rank)
-        chosen = (entries, np.where(rank == best[entries], given, -1))
-        columns[name] = links.joined_rows(*links.linked(chosen, values.categories, matrix.nnz)[:2])
+        values = merge_spellings(values.codes, text_index(values.categories))
+        best = _best(values[used[shared]], groups, len(several), version)
+        codes = values.codes[alone].astype(np.int32)
+        codes[several] = np.where(best.codes < 0, -1, best.codes + np.int32(len(values.categories)))
+        columns[name] = merge_spellings(codes, values.categories.append(best.categories), verbatim=True)
     return pd.DataFrame(columns)
+
+
+def _best(values: Any, groups: Ints, size: int, version: Any) -> Any:
+    """Return the best values of each group, joined."""
+    # A real value comes before a word for "unknown", and that before a blank; then by version.
+    vagueness = look_up(fold(values.categories).isin(_GAPS), values.codes, 2).astype(np.int64)
+    rank = (vagueness << 32) + version
+    best = np.full(size, np.iinfo(np.int64).max)
+    np.minimum.at(best, groups, rank)
+    chosen = np.where(rank == best[groups], values.codes, -1)
+    return links.joined_rows(
+        links.incidence(groups, chosen, (size, len(values.categories))), values.categories
+    )
 
 
 def manufacturer_pairs(manufacturers: Any, matrix: Any, products: pd.Index) -> tuple[Any, Any, list[str]]:

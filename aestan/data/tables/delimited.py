@@ -140,5 +140,7 @@ def _options(layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),
-        arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+        arrow_csv.ConvertOptions(
+            include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()), check_utf8=False
+        ),
     )

@@ -63,7 +63,8 @@ def header_key(name: object) -> str:
 
 def look_up(values: Any, codes: Ints, blank: Any) -> Any:
     """Return the value that each code stands for, and ``blank`` for the missing code, -1."""
-    return np.concatenate([np.asarray(values), [blank]]).take(codes)
+    # Unlike take, indexing does not first widen every code to 64 bits.
+    return np.concatenate([np.asarray(values), [blank]])[np.asarray(codes)]
 
 
 def recode(codes: Ints, mapping: Any) -> Ints:
@@ -71,9 +72,16 @@ def recode(codes: Ints, mapping: Any) -> Ints:
     return look_up(np.asarray(mapping, dtype=np.int32), codes, np.int32(-1))
 
 
+def uses_of(codes: Ints, size: int) -> Ints:
+    """Count each of ``size`` codes, leaving out the missing one."""
+    uses = np.zeros(size + 1, dtype=np.int64)
+    np.add.at(uses, codes, 1)
+    return uses[:-1]
+
+
 def used_only(labels: Any) -> Any:
     """Return a categorical without its unused categories, which pandas finds only by sorting."""
-    used = np.bincount(labels.codes + np.intp(1), minlength=len(labels.categories) + 1)[1:] > 0
+    used = uses_of(labels.codes, len(labels.categories)) > 0
     return pd.Categorical.from_codes(
         recode(labels.codes, np.cumsum(used) - 1), labels.categories[used], validate=False
     )
@@ -101,7 +109,7 @@ def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "p
 
     The categories are sorted, and each is in use. With ``verbatim``, inner spaces and full stops count.
     """
-    uses = np.bincount(codes + np.intp(1), minlength=len(values) + 1)[1:]
+    uses = uses_of(codes, len(values))
     if not pc.all(pc.string_is_ascii(arrow_text(values)), min_count=0).as_py():
         values = values.str.normalize("NFC").str.replace("\xa0", " ")
     spellings = pd.DataFrame({"value": values, "key": spelling_keys(values, verbatim), "uses": uses})
