@@ -185,7 +185,7 @@ def read_snapshot(source: Source) -> Reports | None:
     """Return the reports in a Parquet file as `write_tidy` left it; None for any other table."""
     if (index := _index(source)) is None:
         return None
-    source = Path(source).expanduser()  # type: ignore[arg-type]
+    source = Path(source).expanduser()
     tables = {}
     with pa.memory_map(str(source)) as file:
         for name, (start, size, checksum) in index["parts"].items():

@@ -17,7 +17,7 @@ from aestan.errors import InputError
 from aestan.wording import listed
 
 MAX_UNPACKED_BYTES = 200 << 30
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18  # small enough for the allocator to reuse, and the cache to hold
 _ZIP_DEFLATE64 = 9
 _LOCAL_HEADER = struct.Struct("<26xHH")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -81,7 +81,7 @@ def _inflate(file: IO[bytes]) -> Iterator[bytes]:
     """Unpack with ISA-L, which is much faster than the zlib that `zipfile` is tied to."""
     inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
     while not inflater.eof:
-        packed = inflater.unconsumed_tail or file.read(_BLOCK_BYTES // 8)
+        packed = inflater.unconsumed_tail or file.read(_BLOCK_BYTES // 4)
         block = inflater.decompress(packed, _BLOCK_BYTES)
         if not packed and not block:
             return
@@ -92,7 +92,7 @@ def _inflate64(file: IO[bytes]) -> Iterator[bytes]:
     """Unpack Deflate64, which Windows uses for large zips and `zipfile` lacks."""
     inflater = inflate64.Inflater()
     # This inflater has no limit on its output, so it is fed little at a time.
-    while not inflater.eof and (packed := file.read(_BLOCK_BYTES // 256)):
+    while not inflater.eof and (packed := file.read(_BLOCK_BYTES // 64)):
         try:
             block = inflater.inflate(packed)
         except ValueError as error:

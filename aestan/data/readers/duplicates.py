@@ -101,4 +101,4 @@ def _near_pairs(patient: Any, sets: list[Any]) -> tuple[Ints, Ints]:
         pairs = links.incidence(shared.row[close], shared.col[close], shared.shape)
         near = pairs if near is None else near * pairs
     assert near is not None
-    return near.nonzero()  # type: ignore[no-any-return]
+    return near.nonzero()

@@ -1,7 +1,7 @@
 """Reading FAERS's drugs, reactions and outcomes, and finding the report of each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -49,7 +49,7 @@ class Linker:
         spans = self.members(table)
 
         def read(member: Member) -> tuple[pd.DataFrame, list[str]]:
-            frame, notes = self._rows(member, table, spans[member])
+            frame, notes = self._rows(member, self.schemas[table], spans[member])
             return self._named(member, frame, notes), notes
 
         files = read_all(list(spans), read, advance)
@@ -63,9 +63,14 @@ class Linker:
         newer = [one for one in spans if "prod_ai" in raw.TextStream(one, self.schemas["DRUG"]).header]
         older = [member for member in spans if member not in newer]
         learning = bool(older and newer and choice.ingredients)
+        schema = self.schemas["DRUG"]
+        if (
+            choice.ingredients and choice.names is None and not learning
+        ):  # reported names are many, and slow to encode
+            schema = replace(schema, stand_in=("drugname", "prod_ai"))
 
         def read(member: Member, choice: DrugChoice) -> tuple[Any, ...]:
-            frame, notes = self._rows(member, "DRUG", spans[member])
+            frame, notes = self._rows(member, schema, spans[member])
             if "role_cod" not in frame:
                 notes.append(f"{member.name} has no column ROLE_COD, so all its drugs are kept.")
             rows = frame["row"].to_numpy()
@@ -81,8 +86,8 @@ class Linker:
         self.notes.extend([*chain(*notes), *choice.notes(list(tallies))])
         return _pairs(chosen), _pairs(every)
 
-    def _rows(self, member: Member, table: str, span: slice) -> tuple[pd.DataFrame, list[str]]:
-        frame, notes = raw.read_raw(member, self.schemas[table])
+    def _rows(self, member: Member, schema: raw.Schema, span: slice) -> tuple[pd.DataFrame, list[str]]:
+        frame, notes = raw.read_raw(member, schema)
         # An id is looked up in its own quarter only: it may recur, with other rows, in another.
         ids, order = frame.pop("id").to_numpy(), np.lexsort((~self.kept[span], self.ids[span]))
         rows = recode(raw_columns.positions_in(self.ids[span][order], ids), order + span.start)

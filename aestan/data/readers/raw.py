@@ -15,14 +15,15 @@ import pyarrow.compute as pc
 
 from aestan.arrays import Ints
 from aestan.data.readers.archives import Member
+from aestan.data.readers.coded import Part, as_frame, encode
 from aestan.data.tables.delimited import Layout, Rows, parse, parse_some
-from aestan.data.tables.text import clean, look_up, text_index
+from aestan.data.tables.text import clean, text_index
 from aestan.errors import InputError
 from aestan.wording import counted, listed
 
 _LONGEST_LINE = 1 << 18  # VAERS cuts a narrative at 32,000 characters
 _NAMED_LINES = 1000
-_SAMPLE_LINES = 20
+_SAMPLE_BYTES = 1 << 13
 _MOST_DIGITS = 18  # as many as int64 always holds
 
 
@@ -48,6 +49,8 @@ class Schema:
         Whether all label columns share their categories.
     prose_encoding : str
         That of the free text, which only `read_some` reads.
+    stand_in : (str, str), optional
+        A label that is wanted only in the rows where another is blank, and that other.
     mend : callable, optional
         As in `Layout`, given the header first.
     """
@@ -63,6 +66,7 @@ class Schema:
     one_vocabulary: bool = False
     errors: str = "replace"
     prose_encoding: str = "utf-8"
+    stand_in: tuple[str, str] | None = None
     mend: Callable[[list[str], list[str]], list[list[str]]] | None = None
 
 
@@ -73,7 +77,7 @@ class TextStream:
     ----------
     header : list of str
         The column names, in lower case.
-    head : bytes
+    head : memoryview
         The rest of the first block, which `read` will give first.
     """
 
@@ -84,15 +88,18 @@ class TextStream:
         first = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
         self._blocks = chain([first], blocks)
         self._decoder = codecs.getincrementaldecoder(schema.encoding)(schema.errors)
-        line, self.head = re.split(rb"\r*\n|\r|\Z", self._next_block(), maxsplit=1)
+        block = self._next_block()
+        end = re.search(rb"\r*\n|\r|\Z", block)
+        assert end is not None
+        line, self.head = block[: end.start()], memoryview(block)[end.end() :]
         self.header = [name.strip().strip('"').lower() for name in line.decode().split(schema.separator)]
 
     def close(self) -> None:
         self.closed = True
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int = -1) -> bytes | memoryview:
         """Return the next block. Arrow asks for more than any block holds."""
-        head, self.head = self.head, b""
+        head, self.head = self.head, memoryview(b"")
         return head or self._next_block()
 
     def _next_block(self) -> bytes:
@@ -106,6 +113,12 @@ class TextStream:
 
 def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
     """Return a file's keys and labels, and notes that name each line skipped."""
+    part, notes = read_part(member, schema)
+    return as_frame([part]), notes
+
+
+def read_part(member: Member, schema: Schema) -> tuple[Part, list[str]]:
+    """Do as `read_raw`, for a file that `as_frame` will join to others."""
     stream = TextStream(member, schema)
     columns = _positions(member, stream.header, schema)
     layout = _layout(stream.head, stream.header, schema)
@@ -118,17 +131,26 @@ def read_raw(member: Member, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
         if any("\n" in field for field in fields):
             raise _open_quote(member, line)
     keys = {name: _whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
-    labels = {name: rows.table[name] for name in schema.labels if name in columns}
-    if schema.one_vocabulary:
-        labels = _shared_categories(labels)
-    else:
-        labels = {name: _categories(column) for name, column in labels.items()}
-    for column in labels.values() if schema.quoted else ():
-        if (broken := column.categories.str.contains("\n", regex=False)).any():
-            raise _open_quote(member, rows.lines[look_up(broken, column.codes, False).argmax()])
-    frame = pd.DataFrame(keys | labels, copy=False)
-    bad, notes = _skipped_lines(member, frame, rows, layout, schema)
-    return (frame[~bad] if bad.any() else frame), notes
+    bad, notes = _skipped_lines(member, keys, rows, layout, schema)
+    table, lines = rows.table, rows.lines
+    if bad.any():
+        table, lines, keys = table.filter(~bad), lines[~bad], {name: own[~bad] for name, own in keys.items()}
+    if schema.stand_in and all(name in columns for name in schema.stand_in):
+        name, other = schema.stand_in
+        wanted = pc.if_else(pc.equal(pc.utf8_trim_whitespace(table[other]), ""), table[name], "")
+        table = table.drop_columns(name).append_column(name, wanted)
+    labels = {}
+    for names in [tuple(schema.labels)] if schema.one_vocabulary else [(name,) for name in schema.labels]:
+        if present := [name for name in names if name in columns]:
+            labels[names] = coded = encode(table, present)
+            inside = (
+                pc.match_substring(pc.utf8_trim_whitespace(coded.values), "\n") if schema.quoted else None
+            )
+            if inside is not None and (broken := np.asarray(inside)).any():
+                raise _open_quote(
+                    member, lines[np.any([broken[own] for own in coded.codes.values()], axis=0).argmax()]
+                )
+    return Part(keys, labels), notes
 
 
 def read_some(member: Member, schema: Schema, names: Sequence[str], ids: Ints) -> pd.DataFrame:
@@ -155,12 +177,10 @@ def _open_quote(member: Member, line: int) -> InputError:
 
 
 def _skipped_lines(
-    member: Member, frame: pd.DataFrame, rows: Rows, layout: Layout, schema: Schema
+    member: Member, keys: Mapping[str, Ints], rows: Rows, layout: Layout, schema: Schema
 ) -> tuple[Any, list[str]]:
     """Mark the rows with no valid key, and name them and the lines that did not fit."""
-    bad = np.zeros(len(frame), dtype=bool)
-    for name in frame.columns.intersection(list(schema.keys)).difference(schema.may_be_blank):
-        bad |= frame[name].to_numpy() < 0
+    bad = np.any([own < 0 for name, own in keys.items() if name not in schema.may_be_blank], axis=0)
     blank = bad.copy()
     for column in rows.table.filter(bad).columns if bad.any() else ():
         blank[bad] &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
@@ -191,10 +211,10 @@ def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, i
     return positions
 
 
-def _layout(head: bytes, header: list[str], schema: Schema) -> Layout:
+def _layout(head: memoryview, header: list[str], schema: Schema) -> Layout:
     """Take the width from the first rows: in legacy AERS they end in a separator, and the header may not."""
     least = max(at + 1 for at, name in enumerate(header) if name)
-    sample = head.split(b"\n", _SAMPLE_LINES)[:-1]
+    sample = bytes(head[:_SAMPLE_BYTES]).split(b"\n")[:-1]
     wider = sum(line.count(schema.separator.encode()) == least for line in sample) > len(sample) / 2
     mend = schema.mend and partial(schema.mend, header[:least])
     return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted, mend)
@@ -208,19 +228,3 @@ def _whole_numbers(column: Any) -> Any:
         text = pc.ascii_trim_whitespace(text)
         text = pc.if_else(pc.match_substring_regex(text, rf"^[0-9]{{1,{_MOST_DIGITS}}}$"), text, "-1")
     return text.cast(pa.int64()).to_numpy()
-
-
-def _categories(column: Any) -> Any:
-    encoded = column.dictionary_encode().combine_chunks()
-    text = pc.utf8_trim_whitespace(encoded.dictionary)
-    levels = pc.if_else(pc.equal(text, ""), None, text).dictionary_encode()
-    mapping = levels.indices.fill_null(-1).to_numpy().astype(np.min_scalar_type(-len(text) - 1))
-    codes = mapping[encoded.indices.to_numpy()]
-    return pd.Categorical.from_codes(codes, text_index(levels.dictionary), validate=False)
-
-
-def _shared_categories(columns: dict[str, Any]) -> dict[str, Any]:
-    chunks = [chunk for column in columns.values() for chunk in column.chunks]
-    joined = _categories(pa.chunked_array(chunks, pa.string()))
-    size = len(joined) // len(columns)
-    return {name: joined[at * size : (at + 1) * size] for at, name in enumerate(columns)}

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
-from aestan.data.cohort.attrition import Sieve
 from aestan.data.readers import raw, raw_columns
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
-from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
-from aestan.data.readers.follow_ups import Stages
+from aestan.data.readers.assembly import COMPLETE, Draft, assemble
+from aestan.data.readers.coded import Part, as_frame
 from aestan.data.readers.parallel import read_all
+from aestan.data.readers.vaers_versions import earlier_cases, pooled_cases
 from aestan.data.reports.details import DETAILS
 from aestan.data.reports.reports import Reports
 from aestan.data.tables.frames import stack
@@ -95,9 +94,9 @@ def read_vaers(
     """
     notes: list[str] = []
     members, mixed = vaers_members(paths, notes)
-    tables: dict[str, list[Any]] = {}
-    for member, (read, skipped) in zip(members, read_all(members, _read_member), strict=True):
-        tables.setdefault(name_parts(FILE_NAME, member)[1], []).append(read)
+    tables: dict[str, dict[Member, Part]] = {}
+    for member, (part, skipped) in zip(members, read_all(members, _read_member), strict=True):
+        tables.setdefault(name_parts(FILE_NAME, member)[1], {})[member] = part
         notes += skipped
     reports = _joined(tables, primary_only or mixed, () if keep_incomplete else COMPLETE, notes)
     return reports.by_manufacturer() if by_manufacturer else reports
@@ -105,19 +104,23 @@ def read_vaers(
 
 @progress("Linking the reports")
 def _joined(
-    tables: dict[str, list[Any]], primary_only: bool, needs: tuple[str, ...], notes: list[str]
+    tables: dict[str, dict[Member, Part]], primary_only: bool, needs: tuple[str, ...], notes: list[str]
 ) -> Reports:
     """Join what `_read_member` returned for each table's files."""
-    vaccines, terms = stack(tables.pop("VAX")), stack(rows for rows, _ in tables["SYMPTOMS"])
-    events = union_categoricals([labels for _, labels in tables.pop("SYMPTOMS")])
+    vaccines, (terms, events) = (
+        _frame(tables.pop("VAX"), "VAX"),
+        _terms(_frame(tables.pop("SYMPTOMS"), "SYMPTOMS")),
+    )
+    if blank := int(vaccines["product"].isna().sum()):
+        notes.append(f"VAX_TYPE is blank in {counted(blank, 'row')}.")
     if "DATA" in tables:
-        versions = stack(tables.pop("DATA"))
+        versions = _versions(tables.pop("DATA"), notes)
     else:
         versions = stack(frame[list(_KEYS)] for frame in (vaccines, terms)).drop_duplicates()
     if "age" in versions:
         versions["age"] = plausible_ages(versions["age"].to_numpy(), notes)
     versions = versions.take(np.lexsort((versions["version"], versions["id"])))
-    ids, table, sieve = _cases(versions, primary_only, notes)
+    ids, table, sieve = pooled_cases(versions, primary_only, notes)
     cases = []
     for name, frame in (("VAX", vaccines), ("SYMPTOMS", terms)):
         rows = raw_columns.positions_in(ids, frame["id"].to_numpy())
@@ -129,7 +132,7 @@ def _joined(
     pairs = (cases[0], vaccines["product"].array), (np.repeat(cases[1], sizes), events)
     draft = Draft(table, *pairs, vaccines[[*DETAILS, "version"]])
     orders = vaccines["version"].to_numpy(), np.repeat(terms["version"].to_numpy(), sizes)
-    past = None if primary_only or "date" not in versions else _past(versions, draft, orders)
+    past = None if primary_only or "date" not in versions else earlier_cases(versions, draft, orders)
     return assemble(draft, sieve, notes, needs, past)
 
 
@@ -164,27 +167,37 @@ def vaers_members(paths: Paths, notes: list[str]) -> tuple[list[Member], bool]:
     return [member for files in sets.values() for member in files.values()], mixed
 
 
-def _read_member(member: Member) -> tuple[Any, list[str]]:
-    period, table = name_parts(FILE_NAME, member)
-    frame, notes = raw.read_raw(member, SCHEMAS[table])
-    given = frame.columns
-    frame = raw_columns.with_labels(frame, SCHEMAS[table].labels)
+def _read_member(member: Member) -> tuple[Part, list[str]]:
+    return raw.read_part(member, SCHEMAS[name_parts(FILE_NAME, member)[1]])
+
+
+def _frame(parts: dict[Member, Part], table: str) -> pd.DataFrame:
+    frame = raw_columns.with_labels(as_frame(list(parts.values()), absent_key=1), SCHEMAS[table].labels)
     frame["version"] = frame["version"].astype(np.int32) if "version" in frame else np.int32(1)
-    if table == "DATA":
-        patients = _patients(frame, "DOMESTIC" in period and "NON" in period)
-        # In a file that someone has trimmed, no column for deaths does not mean that there were none.
-        for outcome, columns in (("serious", _SERIOUS), ("died", ["died"])):
-            if not given.isin(columns).any():
-                patients.loc[:, outcome] = pd.NA
-        return patients, notes + _unreadable(member, frame, patients)
-    if table == "SYMPTOMS":
-        return _terms(frame), notes
-    if blank := int(frame["product"].isna().sum()):
-        notes.append(f"{member.name}: VAX_TYPE is blank in {counted(blank, 'row')}.")
-    return frame, notes
+    return frame
 
 
-def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
+def _versions(parts: dict[Member, Part], notes: list[str]) -> pd.DataFrame:
+    """Return a typed row for each row of the DATA files."""
+    data, sizes = _frame(parts, "DATA"), list(map(len, parts.values()))
+    periods = [name_parts(FILE_NAME, member)[0] for member in parts]
+    patients = _patients(data, np.repeat(["DOMESTIC" in own and "NON" in own for own in periods], sizes))
+    # In a file that someone has trimmed, no column for deaths does not mean that there were none.
+    for outcome, columns in (("serious", _SERIOUS), ("died", ["died"])):
+        if any(trimmed := [not any(name in part for name in columns) for part in parts.values()]):
+            patients.loc[np.repeat(trimmed, sizes), outcome] = pd.NA
+    starts = np.cumsum([0, *sizes])
+    for given, read in _PARSED.items():
+        lost = np.flatnonzero((data[given].notna() & patients[read].isna()).to_numpy())
+        for member, size, rows in zip(
+            parts, sizes, np.split(lost, lost.searchsorted(starts[1:-1])), strict=True
+        ):
+            if len(rows):
+                notes.append(_unreadable(member, given, data[given].iloc[rows[0]], len(rows), size))
+    return patients
+
+
+def _patients(data: pd.DataFrame, foreign_file: Any) -> pd.DataFrame:
     years, months = raw_columns.numbers(data["cage_yr"]), raw_columns.numbers(data["cage_mo"])
     # CAGE_MO is a fraction of a year, despite its name.
     calculated = np.where(np.isnan(years), months, years + np.nan_to_num(months))
@@ -206,22 +219,16 @@ def _patients(data: pd.DataFrame, foreign_file: bool) -> pd.DataFrame:
     )
 
 
-def _unreadable(member: Member, data: pd.DataFrame, patients: pd.DataFrame) -> list[str]:
+def _unreadable(member: Member, column: str, example: str, lost: int, size: int) -> str:
     """Count the cells that are filled and yet could not be read."""
-    notes = []
-    for given, read in _PARSED.items():
-        lost = data[given].notna() & patients[read].isna()
-        if not lost.any():
-            continue
-        example = data[given][lost].iloc[0]
-        if given == "recvdate" and lost.mean() > _MOST_BAD_DATES:
-            raise InputError(
-                f"{member}: RECVDATE {example!r} is not MM/DD/YYYY. A spreadsheet may have rewritten "
-                "the dates; use the file as it was downloaded."
-            )
-        cells = counted(int(lost.sum()), "value")
-        notes.append(f"{member.name}: took {cells} of {given.upper()}, such as {example!r}, as unknown.")
-    return notes
+    if column == "recvdate" and lost > _MOST_BAD_DATES * size:
+        raise InputError(
+            f"{member}: RECVDATE {example!r} is not MM/DD/YYYY. A spreadsheet may have rewritten "
+            "the dates; use the file as it was downloaded."
+        )
+    return (
+        f"{member.name}: took {counted(lost, 'value')} of {column.upper()}, such as {example!r}, as unknown."
+    )
 
 
 def _terms(symptoms: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
@@ -230,66 +237,3 @@ def _terms(symptoms: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
     sizes = sum((column >= 0).view(np.int8) for column in codes.T)
     events = pd.Categorical.from_codes(codes[codes >= 0], dtype=symptoms[_SYMPTOMS[0]].dtype, validate=False)
     return symptoms[list(_KEYS)].assign(terms=sizes), events
-
-
-def _cases(versions: pd.DataFrame, primary_only: bool, notes: list[str]) -> tuple[Any, pd.DataFrame, Sieve]:
-    """Return the ids, one row for each case, and the cases to keep, given versions sorted by id and order."""
-    ids, order = versions["id"].to_numpy(), versions["version"].to_numpy()
-    later = np.diff(ids, prepend=-1) == 0
-    repeated = later & (np.diff(order, prepend=-1) == 0)
-    first = np.flatnonzero(~later)
-    sieve = Sieve(len(first))
-    if repeated.any():
-        notes.append(f"Merged {counted(int(repeated.sum()), 'row')} with a repeated VAERS_ID and ORDER.")
-    if follow_ups := int((later & ~repeated).sum()):
-        verb = "Left out {}." if primary_only else "Pooled {} with the first report of the case."
-        notes.append(verb.format(counted(follow_ups, "follow-up report")))
-    if primary_only:
-        sieve.drop(order[first] != 1, "No primary report in these files")
-    elif stand_ins := int((order[first] != 1).sum()):
-        notes.append(f"The lowest ORDER stands in for {counted(stand_ins, 'case')} with no primary report.")
-    extra = np.flatnonzero(later & (order == 1) if primary_only else later)
-    case = (np.cumsum(~later) - 1)[extra]
-    table = pd.DataFrame({"report_id": raw_columns.id_text(ids[first])})
-    for name in versions.columns.drop(list(_KEYS)):
-        table[name] = _pooled(versions[name], first, extra, case)
-    return ids[first], table, sieve
-
-
-def _past(versions: pd.DataFrame, draft: Draft, orders: tuple[Any, Any]) -> Past | None:
-    """Pool each case again for each day before its last follow-up, from the versions received by then.
-
-    ``orders`` gives the version of each of the draft's products, and of each of its events.
-    """
-    case, order = np.cumsum(np.diff(versions["id"], prepend=-1) != 0) - 1, versions["version"].to_numpy()
-    stages = Stages.of(case, versions["date"].to_numpy())
-    if stages is None:
-        return None
-    rows, stage = stages.holding(case, stages.received)
-    by_stage = np.lexsort((rows, stage))
-    table = _cases(versions.take(rows[by_stage]).assign(id=stage[by_stage]), False, [])[1]
-    table["report_id"] = draft.table["report_id"].array.take(stages.spans["case"].to_numpy())
-    followed = np.flatnonzero(stages.has_earlier(case))
-    days = pd.Series(stages.received[followed], pd.MultiIndex.from_arrays([case[followed], order[followed]]))
-    days = days[~days.index.duplicated()]
-
-    def known(version: Any, cases: Any) -> tuple[Any, Any]:
-        own = np.flatnonzero(stages.has_earlier(cases))
-        received = days.reindex(pd.MultiIndex.from_arrays([cases[own], version[own]]))
-        at, stage = stages.holding(cases[own], received.to_numpy())
-        return own[at], stage
-
-    return stages.past(draft, table, known(orders[0], draft.products[0]), known(orders[1], draft.events[0]))
-
-
-def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:
-    """Return each case's first value that is known, or, of a flag, whether any version has it."""
-    if column.dtype == "boolean":
-        known = column.to_numpy(dtype=bool, na_value=False)
-    else:
-        known = (column != "U" if column.name == "sex" else column.notna()).to_numpy()
-    fills = known[extra] & ~known[first[case]]
-    cases, earliest = np.unique(case[fills], return_index=True)
-    source = first.copy()
-    source[cases] = extra[fills][earliest]
-    return column.array.take(source)

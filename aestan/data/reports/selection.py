@@ -93,7 +93,7 @@ def select_cohort(reports: ReportSet, asked: Selection, recorded: Mapping[str, A
         notes=(*reports.notes, *products.notes, *cohort.notes),
         case_series=_cases(reports, rows[is_target[rows]], cohort.events),
         database=None if chosen.paper else database.of_events(reports.events.get_indexer(cohort.events)),
-        new_terms=tuple(new_terms[new_terms.isin(cohort.events)]),
+        new_terms=tuple(new_terms[cohort.events.get_indexer(new_terms) >= 0]),
     )
 
 

@@ -112,15 +112,17 @@ def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "p
     uses = uses_of(codes, len(values))
     if not pc.all(pc.string_is_ascii(arrow_text(values)), min_count=0).as_py():
         values = values.str.normalize("NFC").str.replace("\xa0", " ")
-    spellings = pd.DataFrame({"value": values, "key": spelling_keys(values, verbatim), "uses": uses})
-    ranked = spellings[uses > 0].sort_values(["uses", "value"], ascending=[False, True])
-    chosen = ranked.drop_duplicates("key").sort_values("value")
-    position = pd.Index(chosen["key"]).get_indexer(pd.Index(spellings["key"]))
-    return pd.Categorical.from_codes(
-        recode(codes, position),
-        categories=pd.Index(chosen["value"].array),
-        validate=False,
-    )
+    text, keys = arrow_text(values), arrow_text(spelling_keys(values, verbatim)).dictionary_encode()
+    key, alphabetical = keys.indices.to_numpy(), pc.sort_indices(text).to_numpy().astype(np.intp)
+    # Each key takes its commonest spelling; of several as common, the first in the alphabet.
+    ranked = alphabetical[np.argsort(-uses[alphabetical], kind="stable")][: np.count_nonzero(uses)]
+    is_chosen = np.zeros(len(values), dtype=bool)
+    is_chosen[ranked[np.unique(key[ranked], return_index=True)[1]]] = True
+    chosen = alphabetical[is_chosen[alphabetical]]
+    position = np.full(len(keys.dictionary), -1, np.min_scalar_type(-len(chosen) - 2))
+    position[key[chosen]] = np.arange(len(chosen))
+    merged = look_up(position[key], codes, position.dtype.type(-1))
+    return pd.Categorical.from_codes(merged, text_index(text.take(chosen)), validate=False)
 
 
 def tallied(values: Any) -> str:
