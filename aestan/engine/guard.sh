@@ -14,7 +14,7 @@ program=$!
 watcher=$!
 wait "$program"
 status=$?
-kill "$watcher" 2>/dev/null
-wait
+kill -KILL "$watcher" 2>/dev/null
+wait 2>/dev/null
 command -p cat "$job/$$.console"
 exit "$status"

@@ -13,8 +13,8 @@ exec 3<&0
 watcher=$!
 "$@" </dev/null 3<&-
 status=$?
-kill "$watcher"
-wait
+kill -KILL "$watcher"
+wait 2>/dev/null
 exit "$status"
 """
 

@@ -23,6 +23,7 @@ REFERENCE_FOLDER = STAN_FOLDER / "reference"
 COMPILED_FOLDER = _PACKAGE / "compiled"
 VERSION_FILE = "cmdstan_version"
 
+_WHERE_SETTINGS = ("CMDSTAN", "CONDA_PREFIX", "AESTAN_CACHE", "XDG_CACHE_HOME", "HOME")
 _INCLUDE = re.compile(r"^[ \t]*#include[ \t]+(\S+)[ \t]*$", re.MULTILINE)
 
 
@@ -81,8 +82,17 @@ class Program:
 
     def executable(self) -> Path:
         """Return the executable, installing CmdStan and compiling as needed."""
-        if shipped := self.precompiled:
-            return shipped
+        # A search over models runs a program hundreds of times, and finding it costs a fifth of a short run.
+        settings = tuple(map(os.environ.get, _WHERE_SETTINGS))
+        if settings not in self._found or not self._found[settings].exists():
+            self._found[settings] = self.precompiled or self._compiled()
+        return self._found[settings]
+
+    @cached_property
+    def _found(self) -> dict[tuple[str | None, ...], Path]:
+        return {}
+
+    def _compiled(self) -> Path:
         toolchain = require_toolchain()
         path = self.cached_path(toolchain)
         if not path.exists():

@@ -11,7 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from aestan import ToolchainError
-from aestan.engine import Program, cache, toolchain
+from aestan.engine import Program, cache, provenance, toolchain
 from aestan.engine.channel import conda_channel
 
 MAKEFILE = """CMDSTAN_VERSION := {version}
@@ -166,3 +166,20 @@ def test_a_home_with_a_space_gets_a_private_cache_elsewhere(home, monkeypatch):
 
 def test_doctor_says_what_to_do(home, cli):
     assert "aestan doctor --install" in cli("doctor").out
+
+
+def test_a_wheels_program_needs_no_cmdstan_until_it_is_edited(home, monkeypatch):
+    monkeypatch.setattr("aestan.engine.program.COMPILED_FOLDER", home)
+    (home / "cmdstan_version").write_text("2.38.0")
+    (home / "model.stan").write_text("// as shipped")
+    shipped = home / Program("model", home).wheel_name
+    shipped.touch(0o755)
+    monkeypatch.setenv("CMDSTAN", str(home / "absent"))
+
+    assert Program("model", home).executable() == shipped
+    assert provenance(1, Program("model", home))["cmdstan_version"] == "2.38.0"
+
+    (home / "model.stan").write_text("// edited")
+    monkeypatch.setenv("CMDSTAN", str(stand_in(home / "cmdstan")))
+    assert Program("model", home).executable().is_relative_to(home / "cache")
+    assert provenance(1, Program("model", home))["cmdstan_version"] == "2.39.0"
