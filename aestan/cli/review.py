@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from aestan.cli import sources
-from aestan.cli.options import AgeBands, Out, option, parse_age_bands, with_options
+from aestan.cli.options import AgeBands, Out, Seed, option, parse_age_bands, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.progress import printable
 
@@ -28,6 +28,7 @@ def review(
         list[str] | None, option("Stratify by these, or none. By default as in signals.", "COLUMNS")
     ] = None,
     age_bands: AgeBands = None,
+    seed: Seed = None,
     out: Out = None,
 ) -> None:
     """List the cases of one product and one event, and test their excess."""
@@ -38,7 +39,9 @@ def review(
     model = ReviewModel(
         target, event, search or (), comparator or (), dropped, adjust, parse_age_bands(age_bands)
     )
-    fit = model.fit(reading.load(files, show_notes=False).filter(start=start, end=end, **limits), files=files)
+    fit = model.fit(
+        reading.load(files, show_notes=False).filter(start=start, end=end, **limits), files=files, seed=seed
+    )
 
     coded = fit.cases["coded"]
     found = f", and {(~coded).sum():,} more found by the search" if search else ""

@@ -50,7 +50,7 @@ def reports(frame):
 
 @pytest.fixture(scope="module")
 def fit(reports):
-    return ReviewModel("a", "rash", adjust="sex").fit(reports)
+    return ReviewModel("a", "rash", adjust="sex").fit(reports, seed=1)
 
 
 def by_hand(rows):
@@ -89,10 +89,27 @@ def test_the_rivals_are_found_and_left_out(fit, frame):
     assert ratios[list(expected)].to_dict() == pytest.approx(expected)
 
 
+def test_allowing_for_all_other_products_finds_the_true_ratio(fit, tmp_path):
+    row = fit.sensitivity.set_index("analysis").loc["Allowing for all other products"]
+
+    assert fit.sensitivity["upper"][0] < 2  # the mask hides it
+    assert row["lower"] < 2 < row["upper"]
+    page = fit.report(tmp_path / "page.html").read_text("utf-8")
+    assert "Allowing for all other products, it is" in page and "other products may mask one" in page
+
+
+def test_a_product_that_is_never_given_without_another_gets_a_caution(frame):
+    twins = aestan.read_reports(tidy(frame.assign(T=frame[MASK])))
+
+    fit = ReviewModel("T", "Rash").fit(twins, seed=1)
+
+    assert any(f"from that of {MASK}" in caution for caution in fit.cautions)
+
+
 def test_subgroups_match_their_own_reports(fit, frame):
     ratios = fit.subgroups.set_index(["by", "level"])["ror"]
 
-    assert list(ratios["age"].index) == ["0 to <0.5", "5-11", "30-49", "unknown"]
+    assert list(ratios["age"].index) == ["0.25 to <0.5", "5-11", "30-49", "unknown"]
     assert ratios["age", "5-11"] == pytest.approx(by_hand(frame[frame["age"] == 8]))
     assert ratios["sex", "female"] == pytest.approx(by_hand(frame[frame["sex"] == "F"]))
     assert ratios["seriousness", "serious"] == pytest.approx(by_hand(frame[frame["serious"]]))
@@ -115,7 +132,7 @@ def test_the_listing_onsets_and_trend_count_every_case(fit, frame):
 
 
 def test_a_search_lists_uncoded_reports_but_changes_no_ratio(reports, frame, fit):
-    searched = ReviewModel("A", "Rash", ["skin spots", "(.*"], adjust="sex").fit(reports)
+    searched = ReviewModel("A", "Rash", ["skin spots", "(.*"], adjust="sex").fit(reports, seed=1)
 
     found = frame[frame["A"] & ~frame["rash"] & frame["narrative"].str.contains("SPOTS")]
     assert set(searched.cases.query("not coded")["report_id"]) == set(found["report_id"])

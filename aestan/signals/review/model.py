@@ -14,7 +14,7 @@ from aestan.data.readers.archives import Paths
 from aestan.data.readers.narratives import read_case_details
 from aestan.data.reports.reports import Reports
 from aestan.data.terms import match_terms
-from aestan.engine import Diagnostics, provenance
+from aestan.engine import Diagnostics, provenance, resolve_seed
 from aestan.errors import InputError, require_type, suggest
 from aestan.progress import progress
 from aestan.signals.review import cases, timing
@@ -25,7 +25,7 @@ from aestan.wording import counted, joined
 
 @dataclass(frozen=True)
 class ReviewModel(Model):
-    """The review of one product and one event. Nothing is sampled, so no compiler is needed.
+    """The review of one product and one event. No compiler is needed.
 
     Attributes
     ----------
@@ -61,7 +61,7 @@ class ReviewModel(Model):
     def __str__(self) -> str:
         return (
             f"Case review of {joined(self.target, 'or')} with {self.event}\n"
-            "Mantel-Haenszel reporting odds ratios, with no prior"
+            "Mantel-Haenszel reporting odds ratios; and one that allows for all other products, under a vague prior"
         )
 
     def fit(self, reports: Reports, *, files: Paths | None = None, seed: int | None = None) -> ReviewFit:
@@ -74,7 +74,7 @@ class ReviewModel(Model):
         files : path or list of paths, optional
             The downloads that the reports came from, for their narratives, lots and outcomes in full.
         seed : int, optional
-            Has no effect.
+            For the one ROR that allows for all other products.
 
         Returns
         -------
@@ -83,7 +83,7 @@ class ReviewModel(Model):
         import xarray as xr
 
         require_type("reports", reports, Reports)
-        event = self._event(reports)
+        event, seed = self._event(reports), resolve_seed(seed)
         with progress("Comparing"):
             pair = Pair.of(
                 reports,
@@ -94,7 +94,8 @@ class ReviewModel(Model):
                 self.adjust,
                 self.age_bands,
             )
-            sensitivity, subgroups = pair.sensitivity(), pair.subgroups()
+            adjusted = pair.given_companions(seed)
+            sensitivity, subgroups = pair.sensitivity(adjusted), pair.subgroups()
         with progress("Reading the cases"):
             read = np.flatnonzero(pair.target if self.search else pair.target & pair.event)
             details = read_case_details(pair.reports, read, pair.names, files).set_axis(read)
@@ -109,10 +110,15 @@ class ReviewModel(Model):
         notes = [*pair.cohort.notes, *([_search_note(details)] if self.search else [])]
         if event in reports.definitions:
             notes.append(f"{event} is: {reports.definitions[event]}.")
+        cautions = [] if event in reports.events else [_no_such(event, reports)]
+        if adjusted is not None and (rivals := adjusted["shared_with"]) and isinstance(rivals, str):
+            cautions.append(
+                f"These reports cannot tell the product's part in the excess from that of {rivals}."
+            )
         return ReviewFit(
             model=self,
-            idata=xr.DataTree(xr.Dataset(attrs=provenance())),
-            diagnostics=Diagnostics("Mantel and Haenszel's formula, with no sampling"),
+            idata=xr.DataTree(xr.Dataset(attrs=provenance(seed))),
+            diagnostics=Diagnostics("Mantel and Haenszel's formula"),
             target=joined(pair.names, "or"),
             event=event,
             scope=describe_scope(pair.cohort.settings | {"companions": False}),
@@ -124,7 +130,7 @@ class ReviewModel(Model):
             trend=timing.trend_table(pair.table, pair.target, pair.event),
             attrition=pair.cohort.attrition,
             notes=tuple(notes),
-            cautions=() if event in reports.events else (_no_such(event, reports),),
+            cautions=tuple(cautions),
         )
 
     def _event(self, reports: Reports) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.report import format_number
+from aestan.signals.review.ratios import GIVEN_COMPANIONS
 
 MOST_LISTED = 1000  # with narratives, a page of more is slow to open and past reading
 _HEADERS = {
@@ -44,6 +45,7 @@ def review_context(cases: pd.DataFrame, sensitivity: pd.DataFrame, subgroups: pd
         "headers": headers,
         "narrated": shown.dropna(subset="narrative"),
         "main": main,
+        "adjusted": _as_text(sensitivity[sensitivity["analysis"] == GIVEN_COMPANIONS]),
         "lost_in": list(sensitivity["analysis"][~(sensitivity["lower"] > 1)]),
         "sensitivity": _as_text(sensitivity),
         "subgroups": _as_text(subgroups),

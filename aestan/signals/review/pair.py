@@ -19,8 +19,11 @@ from aestan.data.reports.report_set import taken
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Table
 from aestan.data.tables.values import is_missing
+from aestan.signals.mixture.priors import IndependentPrior
+from aestan.signals.model import SignalModel
 from aestan.signals.review import ratios
 
+_VAGUE = IndependentPrior(0.01)  # a standard deviation of 10 for the log ROR
 _MOST_DOSES = 8  # rarer ones are shown as one
 
 
@@ -90,14 +93,31 @@ class Pair:
     def table(self) -> Table:
         return Table(self.reports.table, "The table of reports", unit="row")
 
-    def sensitivity(self) -> pd.DataFrame:
-        """Return the ROR as asked for, without other products, and under other strata."""
+    def given_companions(self, seed: int) -> "pd.Series[Any] | None":
+        """Return the signal model's summary under a vague prior, if it has companions to allow for."""
+        if not (self.cohort.settings["companions"] and self.others[self.target & self.event].nnz):
+            return None
+        return SignalModel(prior=_VAGUE, own_mixture=True).fit(self.cohort, seed).summary().iloc[0]
+
+    def sensitivity(self, given_companions: "pd.Series[Any] | None") -> pd.DataFrame:
+        """Return the ROR as asked for, with and without other products, and under other strata."""
         analyses = [
             ("Main analysis", self._whole),
             *ratios.without_products(self._whole, self.others, self.other_names),
             *ratios.under_other_strata(self._whole, self.factors, self._further_strata()),
         ]
-        return pd.DataFrame([{"analysis": name, **own.row()} for name, own in analyses])
+        rows: list[dict[str, Any]] = [{"analysis": name, **own.row()} for name, own in analyses]
+        if given_companions is not None:
+            ratio = np.exp(given_companions[["log_ror", "lower", "upper"]].to_numpy(float))
+            rows.insert(
+                1,
+                rows[0]
+                | {
+                    "analysis": ratios.GIVEN_COMPANIONS,
+                    **dict(zip(("ror", "lower", "upper"), ratio, strict=True)),
+                },
+            )
+        return pd.DataFrame(rows)
 
     def subgroups(self) -> pd.DataFrame:
         """Return the ROR by age, sex, seriousness and dose, as far as the reports give them."""

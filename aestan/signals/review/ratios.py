@@ -14,6 +14,7 @@ from aestan.data.reports import links
 from aestan.signals.classical import Tables, mantel_haenszel
 from aestan.wording import joined
 
+GIVEN_COMPANIONS = "Allowing for all other products"
 _BY_CHANCE = 0.05  # shared among all the companions
 _LEAST_MASKING = 1.001  # a smaller rise would not show in the digits given
 
