@@ -137,10 +137,10 @@ class SafetyFit(Fit):
 
     def to_record(self) -> Record:
         tables: Tables = {}
-        own = _all_but_draws(self) | {
-            name: _all_but_draws(getattr(self, name)) for name in _PARTS if getattr(self, name)
-        }
-        return Record(self.idata, own.pop("diagnostics"), to_plain(own, tables), tables)
+        own = _all_but_draws(self)
+        del own["diagnostics"]
+        own |= {name: _all_but_draws(own[name]) for name in _PARTS if own[name]}
+        return Record(self.idata, self.diagnostics, to_plain(own, tables), tables)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -154,7 +154,8 @@ class SafetyFit(Fit):
 
     @classmethod
     def from_format1(cls, record: Record) -> Self:
-        tables, parts = record.tables, dict.fromkeys(_PARTS)
+        parts: dict[str, Any] = dict.fromkeys(_PARTS)
+        tables = record.tables
         for name in _PARTS.keys() & record.settings.keys():
             saved, prefix = record.settings[name], f"{name}_"
             own = {key.removeprefix(prefix): table for key, table in tables.items() if key.startswith(prefix)}

@@ -33,9 +33,10 @@ class GroupMeasures:
         members = pd.Series(group, trial.events.index[event], name="comparison")
         table = count_groups(trial, members, list(groups), control)
         treated = table[table["arm"] != control]
+        sets: dict[Hashable, pd.DataFrame] = {}
         if trial.timed:
             cases = first_cases(trial.during_exposure().join(members, how="inner"))
-            sets, ratios = {}, []
+            ratios = []
             for arm, rows in treated.groupby("arm"):
                 of_arm = case_risk_sets(cases, trial.subjects, str(arm), control)
                 sets |= {row: of_arm[of_arm["comparison"] == own] for row, own in rows["comparison"].items()}

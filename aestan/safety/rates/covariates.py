@@ -16,7 +16,8 @@ def design(baseline: pd.DataFrame, arm: Ints) -> tuple[pd.DataFrame, tuple[str, 
 
     A number is in standard deviations. A category is set against the commonest one.
     """
-    columns, notes = {}, []
+    columns: dict[str, pd.Series] = {}
+    notes = []
     for name, values in baseline.items():
         if values.nunique() < 2:
             raise InputError(f"{name} is the same for every subject, so there is nothing to adjust for.")
