@@ -27,7 +27,7 @@ from aestan.safety.rates.patients import PER, Patients
 from aestan.safety.rates.predictive import mean_variance
 from aestan.safety.rates.prepared import PreparedRates, RateData
 
-_SAMPLER = Sampler(warmup=300, draws=2000)
+_SAMPLER = Sampler(warmup=200, adapt_delta=0.85)
 # A gradient that sums series costs ten times as much.
 _SERIES_SAMPLER = Sampler(warmup=150, draws=400, adapt_delta=0.8)
 
@@ -59,7 +59,7 @@ class RateModel(Model):
     method : {"auto", "nuts"}
         "auto" solves the plain Poisson model exactly, with no compiler.
     sampler : Sampler, optional
-        By default 4 chains of 2,000 draws, or of 400 for the COM-Poisson and double Poisson.
+        By default 4 chains of 1,000 draws, or of 400 for the COM-Poisson and double Poisson.
     baseline : {"auto", "constant"}
         With "auto" the negative binomial's rate may change with time, alike in every arm. That is estimated
         from onsets; without them, intervals allow for events that come early. Other families are constant.

@@ -37,7 +37,7 @@ from aestan.wording import listed
 
 # Every coordinate is near a standard normal, so 15 steps cross the posterior. Left to itself NUTS takes 31
 # or more with many terms: twice the time, for effective draws far beyond what the checks need.
-_SAMPLER = Sampler(warmup=200, adapt_delta=0.75, max_depth=4)
+_SAMPLER = Sampler(warmup=150, draws=500, adapt_delta=0.75, max_depth=4)
 _PLAIN_SAMPLER = Sampler(draws=2000)
 _LEAST_SHARED_ESS = 100  # nothing is reported of these parameters themselves
 _STATS = ("diverging", "n_steps", "energy")
