@@ -130,7 +130,7 @@ class SafetyFit(Fit):
 
     def page(self) -> Page:
         context = safety_context(self.overview, self.class_by_term, self.incidence)
-        context |= group_context(self.groups, self.subgroups)
+        context |= group_context(self.groups, self.subgroups, self.rates.control)
         if self.terms:
             context |= term_context(self.terms.ranked(), self.terms.comparison)
         return Page("aestan.safety", "safety.html", {"rates": self.rates, "terms": self.terms, **context})

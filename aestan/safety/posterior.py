@@ -8,7 +8,8 @@ from scipy import special
 from aestan.arrays import Floats
 
 QUANTILES = np.array([0.5, 0.025, 0.975])
-_NODES = 4000
+RATES = ("rate", "rate_if_early")  # in a fit's draws; only a bracket has the second
+_NODES = 4000  # quantiles of one rate, over which a difference is averaged
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,9 @@ def test_a_table_of_terms(cli, tmp_path):
         (["--exposure", "TRTDURR"], "no column 'TRTDURR'"),
         (["--prior", "Placebo"], "ARM=EVENTS,EXPOSURE"),
         (["--unit", "day"], "Did you mean 'days'"),
+        (["--by", "SEXX"], "SEXX"),
+        (["--baseline", "flat"], "auto, constant"),
+        (["--period", "last"], "period"),
         (["--exposure", "none", "--term-exposure"], "time at risk"),
     ],
 )
@@ -128,3 +131,68 @@ def test_a_period_with_mapped_values_gets_its_curves_and_study_tables(cli, tmp_p
     assert all(words in rtf for words in ("All active", "under 20%", "Period 1 only", "'Perhaps'"))
     assert all(words in page for words in ("Period 1 only", "Percent by day 45.5", "may be undercounted"))
     assert aestan.load(out / "fit.nc").documents() == {"tables.rtf": rtf}
+
+
+@pytest.fixture
+def files(tmp_path):
+    adsl, adae = aestan.simulate_trial(40, ("Placebo", "Drug"), terms=6, body_systems=2, seed=2)
+    adsl = adsl.assign(SEX=["F", "M"] * 40, PLANNED=["X", "Y"] * 40, WEEKS=26)
+    adae = adae.assign(CQ01NAM=np.where(adae["AEDECOD"].str.contains("raised"), "Skin é", ""))
+    adae.loc[:4, "TRTEMFL"] = "N"
+    return save(tmp_path, adsl=adsl, adae=adae)
+
+
+@pytest.mark.parametrize(
+    ("options", "holds"),
+    [
+        ("--arm PLANNED", lambda model, trial: trial.arms == ["X", "Y"]),
+        ("--all-events", lambda model, trial: not trial.emergent_only),
+        ("--encoding cp1252 --group CQ01NAM", lambda model, trial: "Skin Ã©" in trial.groups),
+        ("--exposure WEEKS --unit weeks", lambda model, trial: set(trial.subjects["days"]) == {182}),
+        ("--exposure none", lambda model, trial: not trial.timed),
+        ("--per patient", lambda model, trial: model.rates == aestan.RateModel(per="patient")),
+        ("--hierarchical", lambda model, trial: model.rates == aestan.RateModel(hierarchical=True)),
+        ("--course-type", lambda model, trial: model.rates == aestan.RateModel(course_type=True)),
+        ("--dispersion-by-arm", lambda model, trial: model.rates == aestan.RateModel(dispersion_by_arm=True)),
+        ("--plain", lambda model, trial: model.rates == aestan.RateModel(robust=False)),
+        ("--baseline constant", lambda model, trial: model.rates == aestan.RateModel(baseline="constant")),
+        (
+            "--adjust SEX,WEEKS",
+            lambda model, trial: model.rates.adjust == tuple(trial.baseline) == ("SEX", "WEEKS"),
+        ),
+        ("--term-exposure", lambda model, trial: model.terms == aestan.TermModel(exposure=True)),
+        ("--term-subjects", lambda model, trial: model.terms == aestan.TermModel(exposure=False)),
+        ("--margin 3", lambda model, trial: model.terms == aestan.TermModel(margin=3)),
+        (
+            "--draws 77",
+            lambda model, trial: {m.sampler.draws for m in (model, model.rates, model.terms)} == {77},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_option_reaches_the_model_or_the_reader(cli, files, monkeypatch, options, holds):
+    def stop(model, trial, **_):
+        raise aestan.InputError(f"holds: {holds(model, trial)}")
+
+    monkeypatch.setattr(aestan.safety.SafetyModel, "fit", stop)
+
+    assert "holds: True" in cli("safety", *files, *options.split()).err
+
+
+def test_groups_subgroups_and_a_filter(cli, files, tmp_path):
+    adae, out = pd.read_csv(files[1]).query("TRTEMFL == 'Y' and CQ01NAM == 'Skin é'"), tmp_path / "out"
+
+    result = cli(
+        "safety", *files, "--group", "CQ01NAM", "--only", "skin é", "--by", "SEX", "--seed", 1, "--out", out
+    )
+
+    assert result.status == 0, result.err
+    groups, subgroups = (
+        pd.read_csv(out / f"{name}.csv").query("group == 'Skin é'") for name in ("groups", "subgroups")
+    )
+    assert groups["with_event"].sum() == subgroups["with_event"].sum() == adae["USUBJID"].nunique()
+    assert pd.read_csv(out / "summary.csv")["events"].sum() == len(adae)
+    assert pd.read_csv(out / "terms.csv")["term"].str.contains("raised").all()
+    assert subgroups.query("arm == 'Drug'")["pooled_lower"].gt(1).all()
+    assert "Skin é" in (out / "report.html").read_text().split('class="scope"')[1].split("</div>")[0]
+    assert aestan.load(out / "fit.nc").model == aestan.safety.SafetyModel(by="SEX", only="skin é")

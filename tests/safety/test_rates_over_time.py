@@ -10,6 +10,7 @@ from safety.cases import early_events, pilot
 import aestan
 from aestan import InputError, RateModel, Sampler, read_adam, simulate_trial
 from aestan.safety import time_to_event
+from aestan.safety.rates import run as rate_run
 
 QUICK = RateModel(sampler=Sampler(warmup=150, draws=400))
 
@@ -82,6 +83,17 @@ def test_with_no_onsets_the_interval_covers_the_ratios_per_patient_and_per_time(
     assert "onset would narrow" in fit.notes[-1]
     assert "rate_if_early" not in set(fit.parameters()["parameter"])
     pd.testing.assert_frame_equal(aestan.load(fit.save(tmp_path / "fit.nc")).contrasts(), fit.contrasts())
+
+
+def test_the_two_ends_of_a_bracket_may_run_for_different_lengths(monkeypatch):
+    sample, lengths = rate_run.sample, iter([100, 300])
+    monkeypatch.setattr(
+        rate_run, "sample", lambda *given: sample(*given[:2], Sampler(draws=next(lengths), retries=0), 1)
+    )
+
+    fit = RateModel().fit(read_adam(*early_events(5, 20)).counts(), seed=5)
+
+    assert fit.idata["posterior"]["rate_if_early"].shape == (4, 100, 2)
 
 
 def test_covariates_remove_an_imbalance_and_are_recovered():

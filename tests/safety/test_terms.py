@@ -129,7 +129,7 @@ def test_export_runs_under_plain_cmdstan(tmp_path, run_exported):
 
 
 def test_risk_sets_neither_invent_nor_hide_an_excess_when_the_treated_leave_sooner():
-    same, doubled = (read_adam(*early_events(4, 500, ratio, True, terms=6)) for ratio in (1, 2))
+    same, doubled = (read_adam(*early_events(4, 500, ratio, terms=6)) for ratio in (1, 2))
     constant_rates = TermModel(exposure=True).fit(same.term_counts(), seed=4)
 
     null, raised = (TermModel().fit(trial, seed=4) for trial in (same, doubled))

@@ -18,7 +18,9 @@ _INTERVALS = {
 }
 
 
-def group_context(groups: pd.DataFrame | None, subgroups: pd.DataFrame | None) -> dict[str, Any]:
+def group_context(
+    groups: pd.DataFrame | None, subgroups: pd.DataFrame | None, control: str
+) -> dict[str, Any]:
     """Return the variables of group_sections.html."""
     if groups is None:
         return {}
@@ -27,21 +29,26 @@ def group_context(groups: pd.DataFrame | None, subgroups: pd.DataFrame | None) -
         return context
     names = subgroups.dropna(subset="pooled_ratio")["group"].unique()
     forests = sorted(names, key=lambda name: name != ANY_EVENT)[:_MOST_FORESTS]
-    return context | {
-        "forests": forests,
-        "subgroups": _as_text(subgroups.drop(columns="incidence", errors="ignore")),
-    }
+    # A control's counts go beside each arm's, in place of rows of their own.
+    rows = subgroups.drop(columns="incidence", errors="ignore")
+    keys, is_control = ["by", "subgroup", "group"], rows["arm"] == control
+    controls = rows[is_control].assign(control=_fractions(rows[is_control]))
+    treated = rows[~is_control].merge(controls[[*keys, "control"]], on=keys)
+    return context | {"forests": forests, "subgroups": _as_text(treated)}
 
 
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    columns = {"Group": table["group"].tolist()}
-    if "by" in table:
-        columns["Subgroup"] = (table["by"] + ": " + table["subgroup"]).tolist()
-    columns["Arm"] = table["arm"].tolist()
-    columns["Subjects"] = [
+def _fractions(table: pd.DataFrame) -> list[str]:
+    return [
         f"{some:,} of {every:,}" + (f" ({100 * some / every:.1f}%)" if every else "")
         for some, every in table[["with_event", "subjects"]].to_numpy()
     ]
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {"Group": table["group"].tolist(), "Arm": table["arm"].tolist(), "Subjects": _fractions(table)}
+    if "by" in table:
+        labels = (table["by"] + ": " + table["subgroup"]).tolist()
+        columns = {"Subgroup": labels, **columns, "Control": table["control"].tolist()}
     for header, (names, factor) in _INTERVALS.items():
         if names[0] in table:
             columns[header] = [

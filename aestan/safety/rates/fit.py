@@ -18,7 +18,7 @@ from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError
 from aestan.report import Page
 from aestan.safety.classical import unequal_exposure
-from aestan.safety.posterior import QUANTILES, BracketedRates, GammaRates, SampledRates
+from aestan.safety.posterior import QUANTILES, RATES, BracketedRates, GammaRates, SampledRates
 from aestan.safety.rates import plots as rate_plots
 from aestan.safety.rates.predictive import log_log_line
 from aestan.wording import listed
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from aestan.safety.timing.onsets import Timing
 
 _MISFIT = 0.005  # a Bayesian p-value this near 0 or 1
-_RATES = ("rate", "rate_if_early")
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +194,7 @@ class RateFit(Fit):
     def parameters(self) -> pd.DataFrame:
         """Return the dispersion, ratios of course types and covariates, learnt prior and powers, with 95% intervals."""
         rows: list[Any] = []
-        for name, draws in self.idata["posterior"].to_dataset().drop_vars(_RATES, errors="ignore").items():
+        for name, draws in self.idata["posterior"].to_dataset().drop_vars(RATES, errors="ignore").items():
             levels = draws[draws.dims[2]].to_numpy() if draws.ndim > 2 else [""]
             limits = np.quantile(draws.to_numpy().reshape(-1, len(levels)), QUANTILES, axis=0)
             rows += zip([name] * len(levels), map(str, levels), *limits, strict=True)
@@ -272,9 +271,7 @@ class RateFit(Fit):
     def _rate_draws(self) -> list[Floats]:
         """(draw, arm) rates: of the model, and then of any other end of a bracket."""
         posterior = self.idata["posterior"]
-        return [
-            posterior[name].to_numpy().reshape(-1, len(self.arms)) for name in _RATES if name in posterior
-        ]
+        return [posterior[name].to_numpy().reshape(-1, len(self.arms)) for name in RATES if name in posterior]
 
     @property
     def _pooled_draws(self) -> pd.DataFrame:

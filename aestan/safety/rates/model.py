@@ -158,10 +158,9 @@ class RateModel(Model):
             if self.exact
             else self._sample(patients, seed)
         )
-        idata, diagnostics = run.idata(), run.diagnostics
+        early, diagnostics = None, run.diagnostics
         if prepared.over_time == "unknown":
             early = self._sample(patients.equally_exposed(), seed)
-            idata = run.idata(rate_if_early=early.rate)
             diagnostics = Diagnostics.combine({"Per exposure": diagnostics, "Per patient": early.diagnostics})
         parts = {"observed": run.observed(), "new_patients": run.new_patients(control)}
         if not counts.totals_only:
@@ -169,7 +168,9 @@ class RateModel(Model):
         if compare:
             parts["families"] = self.compare(prepared.trial or counts, seed=seed)
         notes = (*counts.notes, *chosen, *prepared.notes)
-        return RateFit(self, idata, diagnostics, control, patients.unit, notes, parts, prepared.over_time)
+        return RateFit(
+            self, run.idata(early), diagnostics, control, patients.unit, notes, parts, prepared.over_time
+        )
 
     def compare(
         self, data: RateData, families: str | Sequence[str] = tuple(FAMILIES), *, seed: int | None = None

@@ -24,7 +24,7 @@ from aestan.engine import (
     sample_until_converged,
 )
 from aestan.engine.loo import Loo, loo
-from aestan.safety.posterior import GammaRates
+from aestan.safety.posterior import RATES, GammaRates
 from aestan.safety.rates import predictive, stan_data
 from aestan.safety.rates.cells import PatientCells
 from aestan.safety.rates.families import FAMILIES, RateFamily
@@ -110,15 +110,14 @@ class RateRun:
         modelled = patients.sum_by_arm(patients.events).sum(axis=1)
         return patients.observed.assign(events_modelled=modelled, likelihood_power=self.data["power"])
 
-    @property
-    def rate(self) -> Floats:
-        """Draws of each arm's rate, in the data's own unit."""
-        return self.draws["rate"] / self.patients.scale
-
-    def idata(self, **other_rates: Floats) -> xr.DataTree:
-        """Return the draws, labelled."""
-        found, patients = self.draws.variables, self.patients
-        posterior = {"rate": self.rate, **other_rates}
+    def idata(self, early: RateRun | None = None) -> xr.DataTree:
+        """Return the draws, labelled and in the data's own unit, with the rates of an ``early`` run."""
+        patients, runs = self.patients, [run.draws for run in (self, early) if run]
+        # Either may have had to run longer than the other.
+        length = min(draws["rate"].shape[1] for draws in runs)
+        runs = [draws.thinned(draws["rate"].shape[1] // length) for draws in runs]
+        found = runs[0].variables
+        posterior = {name: draws["rate"] / patients.scale for name, draws in zip(RATES, runs, strict=False)}
         dims = {name: ["arm"] for name in posterior}
         dims |= {"course_type_ratio": ["course_type"], "covariate_ratio": ["covariate"]}
         if "log_dispersion" in found:
@@ -133,7 +132,7 @@ class RateRun:
             posterior["covariate_ratio"] = np.exp(found["coefficient"])
         if "hyper" in found:
             posterior |= {"prior_shape": found["hyper"][..., 0], "prior_rate": found["hyper"][..., 1]}
-        groups = {"posterior": posterior} | ({} if self.exact else {"sample_stats": self.draws.stats})
+        groups = {"posterior": posterior} | ({} if self.exact else {"sample_stats": runs[0].stats})
         coords = {"arm": patients.arms, "course_type": patients.types, "covariate": list(patients.covariates)}
         return make_idata(groups, dims, coords, provenance(self.seed, *([] if self.exact else [PROGRAM])))
 
