@@ -225,7 +225,7 @@ class CountModel(Model):
                 )
             chosen, merging = merge_levels(chosen, rows)
             problem = chosen.problem(rows)
-        idata, diagnostics = solve(problem, sampler, seed)
+            idata, diagnostics = solve(problem, sampler, seed)
         return CountFit(
             self._with(chosen, keep_auto=not notes),
             problem,

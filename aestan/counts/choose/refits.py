@@ -13,7 +13,7 @@ from aestan.counts.observations import Observations
 from aestan.counts.solve.estimates import Estimates
 from aestan.counts.solve.problem import Problem, Specification
 from aestan.counts.solve.solution import solve
-from aestan.engine import Sampler
+from aestan.engine import Sampler, single_threaded
 from aestan.errors import InputError
 from aestan.wording import joined
 
@@ -36,8 +36,9 @@ class RatioModels:
         rows = self.problem.observations
         wider = _with_covariate(self.problem.specification, column, lacking, rows)
         if (key := tuple(wider.formulas.values())) not in self._refits:
-            problem = wider.problem(rows)
-            idata, diagnostics = solve(problem, self.sampler, self.seed)
+            with single_threaded():
+                problem = wider.problem(rows)
+                idata, diagnostics = solve(problem, self.sampler, self.seed)
             self._refits[key] = problem, Estimates.read(idata, problem) if diagnostics.ok else None
         problem, estimates = self._refits[key]
         note = f"with {column} in {joined(lacking)}"
