@@ -28,7 +28,7 @@ from aestan.counts.solve.solution import solve
 from aestan.engine import Sampler, resolve_seed, single_threaded
 from aestan.errors import InputError, require_type, suggest
 from aestan.files import StrPath
-from aestan.progress import announce
+from aestan.progress import announce, progress
 from aestan.validate import one_of, several
 
 AUTO = "auto"
@@ -206,22 +206,22 @@ class CountModel(Model):
             raise InputError("keep and parameters need select (--keep needs --select).")
         if select is None and not rank_families and criterion:
             raise InputError("criterion needs select or rank_families (--select or --rank-families).")
-        comparing = select is not None or rank_families
-        of_terms, of_families = (
-            (self._criterion(criterion or each) for each in ("bic", "aic")) if comparing else ("", "")
-        )
+        if select is not None or rank_families:
+            criterion = self._comparable(criterion)
         rows, comparisons = self.observe(data), {}
         with single_threaded():
             chosen, notes = self._settled(rows)
             # The hurdle's formula is open if the data, and not the user, leave a covariate out of it.
             hurdle, is_open = self.distribution.hurdle, self._zeros_are_auto
             if select is not None:
-                chosen, steps = select_terms(chosen, rows, select.lower(), of_terms, parameters, keep)
+                chosen, steps = select_terms(
+                    chosen, rows, select.lower(), criterion or "bic", parameters, keep
+                )
                 comparisons["selection"] = steps
                 is_open |= bool((steps["parameter"] == hurdle).any())
             if rank_families:
                 comparisons["families"] = ranking.rank_families(
-                    chosen, self._zeros_are_auto, rows, None, of_families
+                    chosen, self._zeros_are_auto, rows, None, criterion or "aic"
                 )
             chosen, merging = merge_levels(chosen, rows)
             problem = chosen.problem(rows)
@@ -253,7 +253,7 @@ class CountModel(Model):
             By default all but the zero-truncated forms.
         criterion : {"aic", "bic"}
         """
-        criterion, rows = self._criterion(criterion), self.observe(data)
+        criterion, rows = self._comparable(criterion) or "aic", self.observe(data)
         with single_threaded():
             settled, notes = self._settled(rows)
             for note in (*rows.notes, *notes):
@@ -280,7 +280,8 @@ class CountModel(Model):
             if formula.unclear:
                 raise InputError(f"In the formula {getattr(self, name)!r}: {formula.unclear}.")
         if not isinstance(data, Observations):
-            return observe(data, self.response, self.columns, self.weights)
+            with progress("Reading the counts"):
+                return observe(data, self.response, self.columns, self.weights)
         if absent := [name for name in self.columns if name not in data.frame]:
             raise InputError(f"These rows were read for a model without {absent[0]!r}.")
         if (data.response, data.weights) != (self.response, self.weights):
@@ -318,13 +319,14 @@ class CountModel(Model):
         }
         return replace(self, reference=chosen.reference, merged=chosen.merged, **changes)
 
-    def _criterion(self, criterion: str) -> str:
+    def _comparable(self, criterion: str | None) -> str | None:
+        """Return the criterion, checked, if this model can be compared with others."""
         if self.has_random_intercepts:
             raise InputError(
                 "Selection and ranking use maximum likelihood, which cannot fit random intercepts. Leave them "
                 "out, or fit by NUTS and compare by LOO."
             )
-        return one_of("criterion", str(criterion).lower(), CRITERIA)
+        return None if criterion is None else one_of("criterion", str(criterion).lower(), CRITERIA)
 
 
 def _reference_levels(given: Any) -> dict[str, str]:

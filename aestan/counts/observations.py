@@ -131,7 +131,13 @@ def as_table(data: CountData, columns: Sequence[str], response: str | None = Non
         for role, spellings in ALIASES.items():
             if role in frame and name not in frame and header_key(name) in map(header_key, spellings):
                 frame[name] = frame[role]
-    return Table(frame, "the table of events per report", data.notes, unit="report")
+    dropped = [
+        f"{step['reason']}: {step['dropped']:,}"
+        for step in data.attrition.to_dict("records")
+        if step["dropped"]
+    ]
+    notes = (*data.notes, f"Reports set aside. {'. '.join(dropped)}.") if dropped else data.notes
+    return Table(frame, "the table of events per report", notes, unit="report")
 
 
 def holds_reports(table: Table) -> bool:

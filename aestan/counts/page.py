@@ -10,6 +10,7 @@ from aestan.counts import plots
 from aestan.counts.formula.splines import quantiles
 from aestan.counts.formula.values import level_text
 from aestan.counts.observations import EVENTS_PER_REPORT, Observations
+from aestan.counts.results.covariates import MOST_LEVELS
 from aestan.errors import InputError
 from aestan.report import Page, format_number
 from aestan.wording import counted, joined, listed
@@ -17,6 +18,8 @@ from aestan.wording import counted, joined, listed
 # Randomisations of the residuals are as many as this budget allows, within these limits.
 _RESIDUALS_TO_DRAW, _LEAST_REPEATS, _MOST_REPEATS = 2_000_000, 10, 40
 _MOST_EFFECTS = 8
+# The columns of reports that hold 1 for yes and 0 for no.
+_FLAGS = ("serious", "died")
 
 
 def count_page(
@@ -34,21 +37,35 @@ def count_page(
     of_reports = rows.response.lower() == EVENTS_PER_REPORT
     unit = "report" if of_reports else "observation"
     subject = "the number of events in a report" if of_reports else f"the count of {rows.response}"
+    if of_reports:
+        compared = _with_flags_in_words(compared)
     clear = (compared["lower"] > 1) | (compared["upper"] < 1)
     context = {
         "subject": subject,
+        "of_reports": of_reports,
         "overall": _overall(rows, subject, unit),
         "effects": _effects(compared[clear]),
         "others": [*_unclear(compared[~clear]), *_left_out(dropped), *_spreads(tables)],
         "coverage": _coverage(rows, unit),
         "compared": compared,
         "tables": tables,
-        "term_plot": None if curves.empty else lambda: plots.term_panels(curves),
+        "term_plot": lambda: plots.term_panels(curves),
+        "panels": 0 if curves.empty else curves.groupby(["parameter", "covariate"]).ngroups,
+        "most_levels": MOST_LEVELS,
         "sample": sample,
         "repeats": int(np.clip(_RESIDUALS_TO_DRAW // sample.n, _LEAST_REPEATS, _MOST_REPEATS)),
         "or_refusal": _or_refusal,
     }
     return Page("aestan.counts", "counts.html", context)
+
+
+def _with_flags_in_words(compared: pd.DataFrame) -> pd.DataFrame:
+    is_flag = compared["covariate"].isin(_FLAGS)
+    words = {
+        name: compared[name].mask(is_flag, compared[name].replace({"0": "no", "1": "yes"}))
+        for name in ("group", "reference")
+    }
+    return compared.assign(**words)
 
 
 def _overall(rows: Observations, subject: str, unit: str) -> str:
@@ -63,8 +80,8 @@ def _effects(clear: pd.DataFrame) -> list[str]:
     """Return a sentence on each difference whose interval leaves out 1, the largest first."""
     largest = clear.sort_values("ratio", key=lambda ratio: -np.abs(np.log(ratio)), kind="stable")
     sentences = [
-        f"With {row['covariate']} {row['group']} it is {_change(row['ratio'], row['lower'], row['upper'])} with "
-        f"{row['covariate']} {row['reference']}: {format_number(row['expected'])} against "
+        f"Where {row['covariate']} is {row['group']}, the count is {_change(row['ratio'], row['lower'], row['upper'])} "
+        f"where {row['covariate']} is {row['reference']}: {format_number(row['expected'])} against "
         f"{format_number(row['expected_reference'])}, other things being equal."
         for row in largest.head(_MOST_EFFECTS).to_dict("records")
     ]
@@ -117,12 +134,12 @@ def _spreads(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 
 
 def _coverage(rows: Observations, unit: str) -> str:
-    weighted = f", weighted by {rows.weights}" if rows.weights else ""
-    read = (
-        f"The {counted(rows.n, unit)} come from {len(rows.y):,} of the {counted(rows.rows_read, 'row')} read"
-    )
+    read = ""
+    if rows.weights or len(rows.y) < rows.rows_read:
+        weighted = f", weighted by {rows.weights}" if rows.weights else ""
+        read = f"{len(rows.y):,} of the {counted(rows.rows_read, 'row')} read are used{weighted}."
     spans = "; ".join(f"{name} {_span(values)}" for name, values in rows.frame.items())
-    return " ".join(filter(None, [rows.scope, f"{read}{weighted}.", spans and f"They cover {spans}."]))
+    return " ".join(filter(None, [rows.scope, read, spans and f"The {unit}s cover {spans}."]))
 
 
 def _span(values: "pd.Series[Any]") -> str:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PANELS = 18
+# One wide interval would flatten the rest of a panel, so limits this many times apart get a log scale.
+_LOG_SPAN = 30
 
 
 def rootogram(frequencies: pd.DataFrame, response: str, ax: Axes | None = None) -> Axes:
@@ -111,6 +113,8 @@ def term_panels(effects: pd.DataFrame) -> Any:
             ax.legend(frameon=False, fontsize=8)
         if table["at_boundary"].any():
             ax.set_title("Not drawn where at a boundary", fontsize=9)
+        if 0 < _LOG_SPAN * table["lower"].min() < table["upper"].max():
+            ratio_axis(ax.yaxis)
         ax.set(xlabel=plain(covariate, 40), ylabel=parameter)
     for unused in panels[len(tables) :]:
         unused.remove()

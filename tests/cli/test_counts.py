@@ -166,4 +166,5 @@ def test_reader_options_and_filters_change_what_is_counted(cli, tmp_path):
     result = cli("counts", tmp_path / "tidy.csv", "--mu", "aec ~ 1", "--family", "PO", *options)
 
     assert "2 observations" in result.out
+    assert "Age below the minimum age of 12: 1." in result.err
     assert "0.405" in result.out  # the log of the mean of 2 and 1

@@ -29,10 +29,11 @@ def test_the_page_opens_with_what_is_counted_what_changes_it_and_the_fit(fit, ro
 
     assert f"In 1,500 reports, the number of events in a report averages {rows['aec'].mean():.2f}" in text
     assert (
-        f"With sex M it is {1 - men.ratio:.0%} lower (95% interval {1 - men.upper:.0%} to {1 - men.lower:.0%})"
+        f"Where sex is M, the count is {1 - men.ratio:.0%} lower (95% interval {1 - men.upper:.0%} to "
         in text
     )
-    assert f"With age {rows['age'].quantile(0.75):g} it is" in text
+    assert f"Where age is {rows['age'].quantile(0.75):g}, the count is" in text
+    assert "than where serious is no" in text
     assert "No clear difference: vaccine B against A." in text
     assert "The model fits: " in text
     assert f"age {rows['age'].min()} to {rows['age'].max()}; sex F, M" in text

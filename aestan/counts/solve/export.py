@@ -32,10 +32,13 @@ def export_problem(problem: Problem, folder: StrPath, sampler: Sampler | None, p
         "algorithm=lbfgs",
         *(f"{name}={value}" for name, value in optimiser_options(rough=True).items()),
     ]
+    inits = None
     if plain:
         data, program = plain_data(problem, priors=sampler is not None), PLAIN[family.name]
         # The fitted program's short warm-up relies on its whitening.
-        method = Sampler(dense=True).arguments() if sampler else ["optimize"]
+        method = Sampler(dense=True).arguments() if sampler else method
+        # On raw covariates, such as age in years, Stan's random start would overflow.
+        inits = {f"beta_{name}": np.zeros(data[f"K_{name}"]) for name in family.names}
         numbers = labels.groupby("parameter").cumcount() + 1
         columns = [f"beta_{name}.{number}" for name, number in zip(labels["parameter"], numbers, strict=True)]
     elif sampler:
@@ -45,7 +48,7 @@ def export_problem(problem: Problem, folder: StrPath, sampler: Sampler | None, p
         program, data = REGRESSION, optimising_data(problem)
     links = ", ".join(f"{each.link.name} {each.name}" for each in family.parameters)
     guide = _GUIDE.format(family=family.name, response=problem.observations.response, links=links)
-    script = export(program, data, folder, method, guide=guide)
+    script = export(program, data, folder, method, inits, guide=guide)
     labels.insert(0, "column", columns)
     write_csv(labels, script.with_name("coefficients.csv"))
     return script
