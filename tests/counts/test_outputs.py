@@ -101,3 +101,10 @@ def test_the_export_runs_under_plain_cmdstan(name, rows, tmp_path, run_exported)
     for row in names.itertuples():
         estimate, se = summary.loc[(row.parameter, row.name), ["estimate", "se"]]
         assert output[row.column].mean() == pytest.approx(estimate, abs=se * (0.01 if name == "ml" else 0.4))
+
+
+def test_a_first_format_fit_keeps_its_ratios_and_says_which_to_distrust():
+    fit = aestan.load(FIXTURE)
+
+    assert fit.ratios["note"].tolist() == ["", ""]
+    assert fit.cautions[0].startswith("mu lacks serious")

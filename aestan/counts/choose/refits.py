@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from aestan.counts.choose.zeros import as_covariates, transferable
-from aestan.counts.formula.parser import Formula, Term, columns_of, parse_formula, special_of
+from aestan.counts.formula.parser import Formula, Term, columns_of, parse_formula
 from aestan.counts.observations import Observations
 from aestan.counts.solve.estimates import Estimates
 from aestan.counts.solve.problem import Problem, Specification
@@ -86,14 +86,14 @@ def _with_covariate(
         of_mu = transferable(specification.formulas["mu"].terms, rows) if name != "mu" else []
         terms = as_covariates(term for term in of_mu if not own.issuperset(columns_of(term)))
         if not any(column in columns_of(term) for term in terms):
-            terms.append(_main_effect(specification.formulas.values(), column))
+            terms.append(_main_effect(specification.formulas.values(), column, rows))
         specification = specification.with_terms_added(name, terms)
     return specification
 
 
-def _main_effect(formulas: Collection[Formula], column: str) -> Term:
+def _main_effect(formulas: Collection[Formula], column: str, rows: Observations) -> Term:
     """Return the covariate in the form that another formula gives it, or else as it is."""
     variables = (each for formula in formulas for term in formula.terms for each in term)
     alone = ((each,) for each in variables if set(each.columns) == {column})
     term = next(alone, None) or parse_formula(f"`{column}`").terms[-1]
-    return as_covariates([term])[0] if special_of(term) == "offset" else term
+    return next(iter(as_covariates(transferable([term], rows))), term)
