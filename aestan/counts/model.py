@@ -71,7 +71,7 @@ class CountModel(Model):
 
     def __post_init__(self) -> None:
         for name in PARAMETERS:
-            text = getattr(self, name) or (AUTO if name != "mu" else "")
+            text = self.mu if name == "mu" else getattr(self, name) or AUTO
             if not isinstance(text, str):
                 raise InputError(f"{name} must be a formula in quotes, got {text!r}.")
             object.__setattr__(self, name, AUTO if text.strip().lower() == AUTO else text)
@@ -333,8 +333,9 @@ def _reference_levels(given: Any) -> dict[str, str]:
     """Return levels by column, from a mapping, its pairs, or texts such as ``sex=F``."""
     levels = {}
     for item in given.items() if hasattr(given, "items") else several(given):
-        column, level = map(str.strip, item.partition("=")[::2]) if isinstance(item, str) else item
-        if isinstance(item, str) and not level:
-            raise InputError(f"reference takes COLUMN=LEVEL, such as sex=F; got {item!r}.")
-        levels[column] = level_text(level)
+        match [part.strip() for part in item.split("=", 1)] if isinstance(item, str) else item:
+            case (column, level) if level != "":
+                levels[column] = level_text(level)
+            case _:
+                raise InputError(f"reference takes COLUMN=LEVEL, such as sex=F; got {item!r}.")
     return levels

@@ -168,3 +168,15 @@ def test_reader_options_and_filters_change_what_is_counted(cli, tmp_path):
     assert "2 observations" in result.out
     assert "Age below the minimum age of 12: 1." in result.err
     assert "0.405" in result.out  # the log of the mean of 2 and 1
+
+
+def test_products_can_be_renamed_and_reports_chosen_by_kind(cli, tmp_path):
+    tidy = pd.DataFrame({"report_id": range(5), "product": list("PQRPP"), "event": "a"})
+    tidy.assign(serious=[1, 1, 1, 0, 1], foreign=[0, 0, 0, 0, 1]).to_csv(tmp_path / "tidy.csv", index=False)
+    (tmp_path / "names.csv").write_text("name,product\nR,Q\n")
+    options = ["--name-map", tmp_path / "names.csv", "--serious", "--origin", "domestic"]
+
+    result = cli("counts", tmp_path / "tidy.csv", "--mu", "aec ~ product", "--family", "PO", *options)
+
+    assert "3 observations" in result.out
+    assert ("product[Q]" in result.out, "product[R]" in result.out) == (True, False)

@@ -172,3 +172,10 @@ def test_python_takes_lists_as_the_command_line_does(rows):
 
     assert fit.model == model
     assert "sex[F]" in fit.summary()["term"].tolist()
+
+
+def test_levels_merged_in_sigma_are_told_apart_in_their_ratios(rows):
+    fit = CountModel("aec ~ 1", "~ pcat(vaccine)", merged={"vaccine": dict.fromkeys("ABCD", "all")}).fit(rows)
+
+    means = rows.groupby("vaccine")["aec"].mean()
+    assert fit.ratios["ratio"].tolist() == pytest.approx((means[1:] / means["A"]).tolist(), rel=1e-4)

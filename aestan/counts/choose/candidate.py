@@ -14,7 +14,7 @@ CRITERIA = ("aic", "bic")
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateFit:
     problem: Problem
     maximum: Maximum
     converged: bool
@@ -34,7 +34,7 @@ class Candidate:
 
 
 def ranked(rows: list[dict[str, Any]], criterion: str) -> pd.DataFrame:
-    """Return named rows of `Candidate.columns`, best first, with each one's distance from the best."""
+    """Return named rows of `CandidateFit.columns`, best first, with each one's distance from the best."""
     table = pd.DataFrame(rows).sort_values(criterion, kind="stable", ignore_index=True)
     table["difference"] = table[criterion] - table[criterion].min()
     measures = ["n", "df", "log_likelihood", *CRITERIA, "difference", "converged"]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from aestan.arrays import Floats, Ints
-from aestan.counts.choose.candidate import Candidate
+from aestan.counts.choose.candidate import CandidateFit
 from aestan.counts.choose.partitions import by_cutting, by_mixture, log_choices
 from aestan.counts.formula.encoding import Encoder
 from aestan.counts.formula.expressions import Variable
@@ -37,7 +37,7 @@ _MOST_NAMED = 4
 @dataclass(frozen=True)
 class _Partition:
     groups: tuple[int, ...]
-    fitted: Candidate
+    fitted: CandidateFit
 
     @property
     def criterion(self) -> float:
@@ -89,7 +89,7 @@ def _search(model: Specification, rows: Observations, parameter: str, variable: 
         groups = tuple(pd.factorize(assignment)[0].tolist())
         if groups not in tried:
             merged = replace(model, merged={**model.merged, variable.label: _named(levels, groups)})
-            tried[groups] = _Partition(groups, Candidate.fit(merged, rows))
+            tried[groups] = _Partition(groups, CandidateFit.fit(merged, rows))
         return tried[groups]
 
     # With few levels, the fit of them all gives curves that are free of confounding.
@@ -112,7 +112,7 @@ def _fit_while_better(fit: Callable[[Ints], _Partition], assignments: Iterator[I
             return
 
 
-def _curves(origin: Candidate, parameter: str, variable: Variable) -> Floats:
+def _curves(origin: CandidateFit, parameter: str, variable: Variable) -> Floats:
     """Return each level's log-likelihood on a grid of its own effect, with everything else held."""
     from scipy.interpolate import CubicSpline
 

@@ -1,4 +1,4 @@
-"""Candidate groupings of levels, from each level's log-likelihood on a shared grid of effects."""
+"""CandidateFit groupings of levels, from each level's log-likelihood on a shared grid of effects."""
 
 from collections.abc import Iterator
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from aestan.counts.choose.candidate import Candidate, ranked
+from aestan.counts.choose.candidate import CandidateFit, ranked
 from aestan.counts.choose.merging import merge_levels
 from aestan.counts.choose.zeros import settle_zeros
 from aestan.counts.families import FAMILIES, CountFamily, Role, Zero, find_family
@@ -62,6 +62,6 @@ def _tried(
     specification: Specification, family: CountFamily, by_role: Mapping[Role, Formula], rows: Observations
 ) -> dict[str, object]:
     formulas = {each.name: by_role[each.role] for each in family.parameters if each.role in by_role}
-    fitted = Candidate.fit(merge_levels(specification.with_formulas(formulas, family), rows)[0], rows)
+    fitted = CandidateFit.fit(merge_levels(specification.with_formulas(formulas, family), rows)[0], rows)
     at_boundary = unbounded_coefficients(fitted.problem, fitted.maximum.flat).any()
     return {**fitted.columns(), "note": "at a boundary" if at_boundary else ""}

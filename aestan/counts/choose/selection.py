@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from aestan.counts.choose.candidate import Candidate
+from aestan.counts.choose.candidate import CandidateFit
 from aestan.counts.choose.merging import merge_levels
 from aestan.counts.formula.parser import Formula, Term, contains, parse_formula, special_of, term_name
 from aestan.counts.observations import Observations
@@ -45,7 +45,7 @@ def select_terms(
     @cache
     def measure(*formulas: Formula) -> dict[str, Any]:
         specification = scope.with_formulas(dict(zip(widest, formulas, strict=True)))
-        return Candidate.fit(merge_levels(specification, rows)[0], rows).columns()
+        return CandidateFit.fit(merge_levels(specification, rows)[0], rows).columns()
 
     def standing(formulas: dict[str, Formula]) -> tuple[bool, float]:
         found = measure(*formulas.values())
@@ -74,12 +74,16 @@ def select_terms(
     return scope.with_formulas(best), pd.DataFrame(steps)
 
 
-def _kept_terms(scope: Mapping[str, Formula], keep: str | Iterable[str]) -> Callable[[Term], bool]:
+def _kept_terms(scope: Mapping[str, Formula], keep: str | Iterable[str] | None) -> Callable[[Term], bool]:
     """Return a test for the terms that always stay: intercepts, offsets, those named and their margins."""
     terms = [term for formula in scope.values() for term in formula.terms]
     named: list[Term] = []
     # Commas part terms, except inside one such as poly(age, 2) or `dose, mg`.
-    parts = (part for text in several(keep) for part in re.findall(r"(?:`[^`]*`|[^,]|,(?=[^(]*\)))+", text))
+    parts = (
+        part
+        for text in several(() if keep is None else keep)
+        for part in re.findall(r"(?:`[^`]*`|[^,]|,(?=[^(]*\)))+", text)
+    )
     for text in filter(None, map(str.strip, parts)):
         wanted = [
             term
