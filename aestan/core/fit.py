@@ -47,9 +47,9 @@ class Fit(ABC):
         @property
         def model(self) -> Any: ...
         @property
-        def notes(self) -> Sequence[str]: ...
+        def notes(self) -> tuple[str, ...]: ...
         @property
-        def cautions(self) -> Sequence[str]: ...
+        def cautions(self) -> tuple[str, ...]: ...
         @property
         def diagnostics(self) -> Diagnostics: ...
         @property
@@ -126,7 +126,7 @@ class Fit(ABC):
 
     def __repr__(self) -> str:
         checks = "checks passed" if self.diagnostics.ok else "CHECKS FAILED"
-        cautions = counted(len(getattr(self, "cautions", ())), "caution")
+        cautions = counted(len(self.cautions), "caution")
         return f"<{type(self).__name__}: {checks}, {cautions}, {counted(len(self.notes), 'note')}; see .summary()>"
 
     def _repr_html_(self) -> str:
