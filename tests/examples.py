@@ -1,11 +1,19 @@
 """A small fit of every kind, on simulated data."""
 
+import pandas as pd
+
 import aestan
 from aestan.efficacy import TimeToCaseModel, simulate_adtte, simulate_efficacy
 
 
 def reports():
     return aestan.simulate_reports(1500, 1500, 30, seed=1)
+
+
+def dated_reports():
+    table = reports().to_frame()
+    day = pd.factorize(table["report_id"])[0] * 37 % 270
+    return aestan.read_reports(table.assign(date=pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")))
 
 
 def trial():
@@ -15,6 +23,7 @@ def trial():
 EXAMPLES = {
     "signals": lambda: aestan.SignalModel().fit(reports().cohort("SIMULATED-TARGET"), seed=1),
     "screen": lambda: aestan.screen(reports(), seed=1),
+    "monitor": lambda: aestan.MonitorModel(every="quarter").fit(dated_reports(), seed=1),
     "review": lambda: aestan.ReviewModel("SIMULATED-TARGET", "Simulated event 0020").fit(reports()),
     "counts": lambda: aestan.CountModel("aec ~ age + sex", family="NBI").fit(
         aestan.simulate_counts(300, seed=1)

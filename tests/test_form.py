@@ -163,12 +163,14 @@ def test_commands_leave_the_draws_to_the_model():
 @pytest.mark.parametrize(
     "run",
     [
-        lambda reports, adjust: reports.cohort("SIMULATED-TARGET", adjust=adjust).cells,
-        lambda reports, adjust: aestan.screen(reports, adjust=adjust, model=False).summary(),
+        lambda reports, **options: reports.cohort("SIMULATED-TARGET", **options).cells,
+        lambda reports, **options: aestan.screen(reports, model=False, **options).summary(),
     ],
     ids=["cohort", "screen"],
 )
 def test_python_accepts_a_list_as_the_command_line_spells_it(run):
     reports = aestan.simulate_reports(500, 500, 20, seed=1)
 
-    pd.testing.assert_frame_equal(run(reports, "age,sex"), run(reports, ["age", "sex"]))
+    typed = run(reports, adjust="age,sex", age_bands="18, 50")
+
+    pd.testing.assert_frame_equal(typed, run(reports, adjust=["age", "sex"], age_bands=[18, 50]))

@@ -79,7 +79,7 @@ def counts(
         seed=seed,
     )
     _print(fit)
-    write_results(fit, out, "counts", reading.inputs(files), {"reading": reading.given})
+    write_results(fit, out, "counts", facts={"reading": reading.given})
 
 
 def _read(files: list[Path], reading: sources.Reading, limits: dict[str, Any]) -> "CountData":

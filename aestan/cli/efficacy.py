@@ -68,7 +68,7 @@ def efficacy(
             TimeToCaseModel(prior.chosen(), **shared, **times.given()).with_draws(draws).fit(adtte, seed=seed)
         )
         _print_times(fit)
-        write_results(fit, out, "efficacy", [adtte])
+        write_results(fit, out, "efficacy")
         return
     _refuse(times.given(), "cannot go without --adtte")
     if paper and conditional:
@@ -89,7 +89,7 @@ def efficacy(
         _refuse(of_table, "cannot go without --subgroups")
         fit = model.fit(cases, subjects, person_time, seed=seed)
         _print_trial(fit)
-    write_results(fit, out, "efficacy", [subgroups])
+    write_results(fit, out, "efficacy")
 
 
 def _given(**options: Any) -> dict[str, Any]:

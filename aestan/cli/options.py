@@ -66,18 +66,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def split_commas(values: list[str] | str | None) -> list[str]:
-    """Return the names in options such as ``--adjust age,sex``, which may also be repeated."""
-    texts = [values] if isinstance(values, str) else values or []
-    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
-
-
 def parse_number(flag: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
         raise InputError(f"{flag} needs a number, got {text!r}.") from None
-
-
-def parse_age_bands(text: str | None) -> list[float] | None:
-    return [parse_number("--age-bands", age) for age in split_commas(text)] or None

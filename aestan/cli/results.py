@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,29 +41,27 @@ def write_results(
     fit: Fit,
     out: Path | None,
     command: str,
-    inputs: Iterable[Path | None] = (),
     facts: Mapping[str, Any] | None = None,
 ) -> None:
     """End a command: print the notes, cautions and checks, write the files, and exit with 3 if the checks failed.
 
     ``facts`` adds the command's own settings, such as reader options, to those of the fit in ``run.json``.
     """
-    from aestan.core import Model, to_plain
+    from aestan.core import to_plain
 
-    of_reading = [note for note in current_inputs().notes if note not in fit.notes]
-    shared, lines = {}, of_reading
-    if isinstance(getattr(fit, "model", None), Model):
-        shared = {"model": fit.model, "notes": [*of_reading, *fit.notes], "cautions": fit.cautions}
-        lines = [*shared["notes"], *(f"Caution: {caution}" for caution in fit.cautions)]
-    for line in lines:
+    read, of_reading = (
+        current_inputs().files,
+        [note for note in current_inputs().notes if note not in fit.notes],
+    )
+    shared = {"model": fit.model, "notes": [*of_reading, *fit.notes], "cautions": fit.cautions}
+    for line in [*shared["notes"], *(f"Caution: {caution}" for caution in fit.cautions)]:
         announce(line)
     print(fit.diagnostics)
     if out is None:
         print("Nothing was written. Give --out FOLDER for the tables and the report.")
     else:
-        read = [path for path in dict.fromkeys([*current_inputs().files, *inputs]) if path and path.is_file()]
         with progress("Writing the results"):
-            hashes = [{"path": str(path), "sha256": sha256(path)} for path in read]
+            hashes = [{"path": str(path), "sha256": sha256(path)} for path in read if path.is_file()]
             run = {"command": command, "inputs": hashes, **shared, **fit.facts(), **(facts or {})}
             with publishing(out, to_plain(run | _provenance(fit)), read) as staged:
                 for name, table in fit.tables().items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from aestan.cli import sources
-from aestan.cli.options import AgeBands, Out, Seed, option, parse_age_bands, with_options
+from aestan.cli.options import AgeBands, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.progress import printable
 
@@ -36,9 +36,7 @@ def review(
 
     limits = filtering.arguments
     dropped = limits.pop("without_products") or ()
-    model = ReviewModel(
-        target, event, search or (), comparator or (), dropped, adjust, parse_age_bands(age_bands)
-    )
+    model = ReviewModel(target, event, search or (), comparator or (), dropped, adjust, age_bands)
     fit = model.fit(
         reading.load(files, show_notes=False).filter(start=start, end=end, **limits), files=files, seed=seed
     )
@@ -51,4 +49,4 @@ def review(
         fit.sensitivity[["analysis", "cases", "reports", "comparator_cases", "ror", "lower", "upper"]]
     )
     print("\nThe line listing, in summary.csv and report.html, holds personal data.")
-    write_results(fit, out, "review", reading.inputs(files), {"reading": reading.given})
+    write_results(fit, out, "review", facts={"reading": reading.given})

@@ -183,7 +183,7 @@ def safety(
         _refuse(_given(of_adam) | _given(of_terms) | _given(of_scope), "a table of counts")
         fit = rates.fit(read_counts(adsl, **reader), control=control, compare=of_rates.compare, seed=seed)
         _show_rates(fit)
-    write_results(fit, out, "safety", [adsl, adae], {"reader": reader})
+    write_results(fit, out, "safety", facts={"reader": reader})
 
 
 def _given(options: Any) -> dict[str, Any]:

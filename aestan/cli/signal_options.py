@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from aestan.cli.options import AgeBands, option, parse_age_bands, parse_number, split_commas
+from aestan.cli.options import AgeBands, option, parse_number
 from aestan.errors import InputError, suggest
+from aestan.validate import names
 
 Workers = Annotated[int, typer.Option(min=1, help="Blocks of events to work on at once.")]
 
@@ -37,8 +38,8 @@ class Adjusting:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        adjust = split_commas(self.adjust) if self.adjust else None
-        return {"adjust": adjust, "age_bands": parse_age_bands(self.age_bands), "companions": self.companions}
+        adjust = names(self.adjust) if self.adjust else None
+        return {"adjust": adjust, "age_bands": self.age_bands, "companions": self.companions}
 
 
 @dataclass(frozen=True)

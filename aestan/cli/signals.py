@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from aestan.cli import sources
-from aestan.cli.options import Draws, Kinds, NoCases, Out, Seed, option, split_commas, with_options
+from aestan.cli.options import Draws, Kinds, NoCases, Out, Seed, option, with_options
 from aestan.cli.results import print_table, write_results
 from aestan.cli.signal_options import Adjusting, Judging
 from aestan.progress import printable
+from aestan.validate import names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +73,7 @@ def signals(
         start=start,
         end=end,
         target_start=target_start,
-        continuous=split_commas(continuous),
+        continuous=names(continuous),
         min_reports=min_reports,
         paper=paper,
         **adjusting.arguments,

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aestan.cli.options import option, split_commas
+from aestan.cli.options import option
 from aestan.errors import InputError
 from aestan.progress import announce
+from aestan.validate import names
 
 if TYPE_CHECKING:
     from aestan.data.reports.reports import Reports
@@ -82,7 +83,7 @@ class Reading:
 
         parsed: dict[str, Any] = {
             "columns": dict(map(_column_name, self.columns or ())),
-            "roles": split_commas(self.roles) or None,
+            "roles": names(self.roles) or None,
         }
         reports = read_files(files, **self.given | parsed)
         for note in reports.notes if show_notes else ():

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aestan.errors import InputError
@@ -45,7 +45,8 @@ def reading(encoding: str | None = None) -> Iterator[Inputs]:
         io.TextIOWrapper(io.BytesIO(), "utf-8" if encoding is None else encoding)
     except LookupError:
         raise InputError(f"{encoding!r} is not a text encoding. Try utf-8, cp1252 or cp932.") from None
-    token = _current.set(Inputs(encoding))
+    # A block inside another adds to the same log.
+    token = _current.set(replace(current_inputs(), encoding=encoding))
     try:
         yield _current.get()
     finally:

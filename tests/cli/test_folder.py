@@ -122,6 +122,18 @@ def test_of_a_folder_only_the_files_that_were_read_are_listed(cli, tmp_path):
     assert {each["path"] for each in inputs} == {str(tmp_path / f"2020VAERS{name}.csv") for name in files}
 
 
+@pytest.mark.parametrize("encoding", [(), ("--encoding", "utf-8")], ids=["recognised", "named"])
+def test_every_file_that_is_read_is_listed(cli, tmp_path, encoding):
+    files = [tmp_path / "adsl.csv", tmp_path / "adae.csv"]
+    for table, file in zip(aestan.simulate_trial(subjects=20, terms=4, seed=1), files, strict=True):
+        table.to_csv(file, index=False)
+
+    cli("safety", *files, *encoding, "--seed", 1, "--out", tmp_path / "out")
+
+    inputs = json.loads((tmp_path / "out/run.json").read_text())["inputs"]
+    assert [each["path"] for each in inputs] == [str(file) for file in files]
+
+
 def test_doctor_explains_a_system_without_posix(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("AESTAN_CACHE", str(tmp_path / "App Data"))
     monkeypatch.delattr(os, "getuid")

@@ -56,7 +56,7 @@ class Adjustment:
         rows: Ints,
         products: Any,
         adjust: str | Iterable[str] | None,
-        age_bands: Sequence[float] | None,
+        age_bands: Sequence[float] | str | None,
         continuous: Sequence[str] = (),
         paper: bool = False,
     ) -> Self:

@@ -11,6 +11,7 @@ from aestan.arrays import Ints
 from aestan.data.table import Table
 from aestan.data.tables.text import distinct, recode
 from aestan.errors import InputError
+from aestan.validate import names
 
 # Fine in infancy, where each vaccine and many events belong to a few months of life.
 AGE_BANDS = (0.25, 0.5, 1.0, 2.0, 5.0, 12.0, 18.0, 30.0, 50.0, 65.0)
@@ -32,9 +33,11 @@ def covariate_names(table: Table, names: str | Iterable[str] | None) -> list[str
     return as_names(str(table.column(name).name) for name in as_names(names))
 
 
-def band_edges(age_bands: Sequence[float]) -> list[float]:
+def band_edges(age_bands: Sequence[float] | str) -> list[float]:
     """Return the first age of each band as floats, refusing ages that do not rise."""
-    edges = pd.to_numeric(np.ravel(age_bands), errors="coerce").astype(float)
+    edges = pd.to_numeric(
+        np.ravel(names(age_bands) if isinstance(age_bands, str) else age_bands), errors="coerce"
+    ).astype(float)
     if not (len(edges) and edges[0] >= 0 and edges[-1] < np.inf and (np.diff(edges) > 0).all()):
         raise InputError(f"age_bands must be rising ages such as 18, 30, 65; got {age_bands!r}.")
     return edges.tolist()

@@ -221,7 +221,7 @@ class Reports(ReportSet):
         without_products: Names = None,
         adjust: str | Iterable[str] | None = None,
         continuous: str | Iterable[str] | None = (),
-        age_bands: Sequence[float] | None = None,
+        age_bands: Sequence[float] | str | None = None,
         companions: bool | None = None,
         min_reports: int | None = None,
         paper: bool = False,
@@ -282,7 +282,7 @@ class Reports(ReportSet):
         return select_cohort(self.as_of(limits.end) if limits.end else self, selection, recorded)
 
     def strata(
-        self, adjust: str | Iterable[str] | None = None, age_bands: Sequence[float] | None = None
+        self, adjust: str | Iterable[str] | None = None, age_bands: Sequence[float] | str | None = None
     ) -> Ints:
         """Return each report's stratum, numbered from 0, as in a cohort."""
         table, rows = Table(self.table, "The table of reports"), np.arange(len(self))

@@ -34,7 +34,7 @@ class Selection:
     target_start: Day | None
     adjust: str | Iterable[str] | None
     continuous: list[str]
-    age_bands: Sequence[float] | None
+    age_bands: Sequence[float] | str | None
     companions: bool | None
     min_reports: int | None
     paper: bool

@@ -45,7 +45,7 @@ class ReviewModel(Model):
     comparator: str | Sequence[str] = ()
     without_products: str | Sequence[str] = ()
     adjust: str | Sequence[str] | None = None
-    age_bands: Sequence[float] | None = None
+    age_bands: Sequence[float] | str | None = None
 
     def __post_init__(self) -> None:
         require_type("event", self.event, str)

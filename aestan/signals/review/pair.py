@@ -57,7 +57,7 @@ class Pair:
         comparator: Sequence[str],
         without_products: Sequence[str],
         adjust: str | Sequence[str] | None,
-        age_bands: Sequence[float] | None,
+        age_bands: Sequence[float] | str | None,
     ) -> Self:
         """Choose reports as `Reports.cohort` does."""
         has_event = reports.event_matrix @ (reports.events == event) > 0

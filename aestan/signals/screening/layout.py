@@ -31,7 +31,7 @@ class Layout:
         cls,
         reports: Reports,
         adjust: Iterable[str] | None,
-        age_bands: Sequence[float] | None,
+        age_bands: Sequence[float] | str | None,
         companions: bool | None,
     ) -> Self:
         table = Table(reports.table, "The table of reports")

@@ -137,7 +137,7 @@ def screen(
     reports: Reports | Source,
     *,
     adjust: str | Iterable[str] | None = None,
-    age_bands: Sequence[float] | None = None,
+    age_bands: Sequence[float] | str | None = None,
     companions: bool | None = None,
     products: str | Iterable[str] | None = None,
     min_reports: int = 1,

@@ -32,7 +32,7 @@ class DatabaseModel(Model):
     """
 
     adjust: str | Iterable[str] | None = None
-    age_bands: Sequence[float] | None = None
+    age_bands: Sequence[float] | str | None = None
     companions: bool | None = None
     rule: SignalRule = field(default_factory=SignalRule)
     prior: MixturePrior | IndependentPrior = field(default_factory=MixturePrior)
