@@ -21,7 +21,9 @@ def convert(
     ],
     list_duplicates: Annotated[
         Path | None,
-        typer.Option(dir_okay=False, metavar="CSV", help="FAERS: write the duplicates to this new file."),
+        typer.Option(
+            dir_okay=False, metavar="CSV", help="Write the duplicates that were dropped to this new file."
+        ),
     ] = None,
 ) -> None:
     """Write reports as a tidy table, with a row for each report, product and event."""
@@ -41,7 +43,7 @@ def convert(
         raise InputError(f"{list_duplicates} would be replaced. Give --list-duplicates a new file.")
     reports = reading.load(files)
     if list_duplicates and not len(reports.duplicates.columns):
-        raise InputError("--list-duplicates applies to FAERS downloads only.")
+        raise InputError("--list-duplicates needs FAERS downloads, or a table and --drop-duplicates.")
     write_tidy(reports, out)
     if list_duplicates:
         write_csv(reports.duplicates, list_duplicates)

@@ -55,6 +55,9 @@ class Reading:
     keep_duplicates: Annotated[
         bool, option("FAERS: count a patient once for each case number.", None, "--keep-duplicates")
     ] = False
+    drop_duplicates: Annotated[
+        bool, option("Tables with age and event_date: count a patient once.", None, "--drop-duplicates")
+    ] = False
     name_map: Annotated[
         Path | None, option("A table of name and product, to rename products.", "FILE", "--name-map")
     ] = None

@@ -47,6 +47,7 @@ def read_files(
     by_manufacturer: bool = False,
     roles: str | Iterable[str] | None = None,
     keep_duplicates: bool = False,
+    drop_duplicates: bool = False,
     name_map: NameMap | None = None,
     exclude: str | Iterable[str] = (),
     pool: Pools | None = None,
@@ -57,7 +58,7 @@ def read_files(
     ----------
     paths : path or list of paths
         Files of one kind.
-    columns, list_separator, value_map, primary_only, roles, keep_duplicates
+    columns, list_separator, value_map, primary_only, roles, keep_duplicates, drop_duplicates
         As for `read_reports`, `read_vaers` and `read_faers`. Each is refused for other files.
     name_map : path, pandas.DataFrame or mapping, optional
         New names for products: a table of ``name`` and ``product``.
@@ -74,6 +75,7 @@ def read_files(
         ("Naming columns", columns, _TABLES),
         ("A list separator", list_separator, _TABLES),
         ("A value map", value_map is not None, _TABLES),
+        ("Asking to drop duplicates", drop_duplicates, _TABLES),
         ("Keeping primary reports only", primary_only, "VAERS"),
         ("Choosing drug roles", roles, "FAERS"),
         ("Keeping duplicates", keep_duplicates, "FAERS"),
@@ -85,7 +87,13 @@ def read_files(
     elif kind == "VAERS":
         reports = vaers.read_vaers(paths, primary_only=primary_only)
     else:
-        reports = _read_tables(paths, columns=columns, list_separator=list_separator, value_map=value_map)
+        reports = _read_tables(
+            paths,
+            columns=columns,
+            list_separator=list_separator,
+            value_map=value_map,
+            drop_duplicates=drop_duplicates,
+        )
     if name_map is not None and kind != "FAERS":
         reports = rename_products(reports, name_map)
     if by_manufacturer:

@@ -97,3 +97,16 @@ def test_the_real_patient_with_forty_drugs_counts_once(shared):
 
     assert list(reports.duplicates.query("counted_as == '107422861'")["case_id"]) == [10755933, 10958735]
     assert len(reports) == 934 - len(reports.duplicates) == 925
+
+
+def test_a_tables_copies_are_counted_and_dropped_on_request(tmp_path, cli):
+    story = {"age": 34, "Event Date": "08/04/2019", "product": "A;B", "event": "x;y;z"}
+    frame = pd.DataFrame(
+        {"report_id": [1, 2, 3], "date": ["2020-02-01", "2020-01-01", "2020-01-01"], **story}
+    )
+    frame.assign(age=[34, 34, 35]).to_csv(tmp_path / "table.csv", index=False)
+    command = ["convert", tmp_path / "table.csv", "--list-separator", ";", "--out", tmp_path / "out.parquet"]
+
+    assert "1 report may repeat an earlier one" in cli(*command).err
+    assert cli(*command, "--drop-duplicates").out.startswith("2 reports")
+    assert read_reports(tmp_path / "out.parquet").duplicates.to_numpy().tolist() == [["1", "2"]]

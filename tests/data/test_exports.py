@@ -10,7 +10,6 @@ from aestan import InputError, read_reports
 from aestan.data.export import write_tidy
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
-JAPANESE = {"report_id": "識別番号", "product": "医薬品（一般名）", "event": "有害事象"}
 OWN_NAMES = ["report_id", "product", "event"]
 
 
@@ -35,7 +34,7 @@ def cases_and_ror(reports, product, event):
     ],
 )
 def test_exports_are_read_as_downloaded(name, size, product, event, expected):
-    reports = read_reports(CASES / name, columns=JAPANESE if "jis" in name else None)
+    reports = read_reports(CASES / name)
 
     assert len(reports) == size
     assert cases_and_ror(reports, product, event) == pytest.approx(expected, abs=0.01)

@@ -1,5 +1,6 @@
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,3 +183,22 @@ def test_real_follow_ups_agree_with_pandas(shared):
     assert len(look) == data["VAERS_ID"].nunique()
     assert look.event_matrix.nnz == len(long.dropna()[["VAERS_ID", "value"]].drop_duplicates())
     assert np.sum(look.table["died"]) == data[data["DIED"] == "Y"]["VAERS_ID"].nunique()
+
+
+def test_reports_with_no_earlier_version_undergo_every_change(tmp_path):
+    same_day = FOLLOWED_UP | {"DATA": FOLLOWED_UP["DATA"].replace("03/10", "01/10")}
+    reports = rename_products(read_vaers(pack(tmp_path, same_day, 2020)), {"A": "Z"}).filter(
+        products="Z/ONE", sex="F"
+    )
+
+    changed = reports.by_manufacturer().pool_events({"Any": ["Rash"]}).exclude_events("Syncope")
+
+    assert rows(changed.as_of(DAYS[0])) == {("Z/ONE", "Any"), ("C/TWO", "Any")}
+
+
+def test_a_table_that_0_2_0_converted_opens_and_says_what_it_lacks(followed_up):
+    saved = read_reports(Path(__file__).parents[1] / "fixtures/format1/followed_up.parquet")
+
+    pd.testing.assert_frame_equal(saved.to_frame().astype(str), followed_up.to_frame().astype(str))
+    assert saved.attrition.equals(followed_up.attrition)
+    assert "Convert the downloads again" in saved.notes[-1]

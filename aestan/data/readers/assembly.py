@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,13 @@ class Past:
     earlier: Draft
     spans: pd.DataFrame
     latest: Any
+
+    @classmethod
+    def unknown(cls, draft: Draft, latest: Any) -> Self:
+        """Return the past of reports that come with no earlier version."""
+        none = np.zeros(0, np.int32)
+        products, events = ((none, labels[:0]) for _, labels in (draft.products, draft.events))
+        return cls(Draft(draft.table[:0], products, events), spans_table(none, latest[:0]), latest)
 
 
 @progress("Linking the reports")

@@ -14,13 +14,17 @@ from scipy.sparse.csgraph import connected_components
 from aestan.arrays import Bools, Ints
 from aestan.data.cohort.strata import first_rows
 from aestan.data.reports import links
-from aestan.data.tables.text import recode, spelling_keys, used_only
+from aestan.data.reports.report_set import ReportSet
+from aestan.data.table import Table
+from aestan.data.tables.text import distinct, look_up, recode, spelling_keys, used_only
+from aestan.data.tables.values import is_missing
 
 # The fewest drugs, events, and both together, at which distinct patients all but never agree.
 DETAIL_WITH_AGE_AND_DAY = (1, 1, 5)
 DETAIL_WITH_ONE_OF_THEM = (3, 3, 7)
 # Companies code a long story a little differently. With an age and a day, one item in this many may differ.
 ONE_MAY_DIFFER_IN = 10
+REASON = "Same patient under another case number"
 _FIRST_WHOLE_DATE = 10_000_000
 
 
@@ -62,6 +66,40 @@ def same_patients(patients: pd.DataFrame, rows: Ints, drugs: links.Pairs, events
     one, other = _near_pairs(patient[long], [each[long] for each in sets])
     graph = coo_array((np.ones(len(one)), (exact[long[one]], exact[long[other]])), (len(first), len(first)))
     return np.asarray(connected_components(graph, directed=False)[1][exact])
+
+
+def table_copies(reports: ReportSet) -> "pd.Series[int]":
+    """Return, indexed by each later copy's row, the row of the first, if a table gives ages and event dates."""
+    table = Table(reports.table)
+    if "age" not in table or "event_date" not in table:
+        return pd.Series([], dtype=np.int64)
+    codes, dates = distinct(table.column("event_date"))
+    numbers = np.arange(1, len(dates) + 1) + _FIRST_WHOLE_DATE * (dates.str.len() >= len("1/1/2000"))
+    patients = reports.table.reindex(columns=["age", "sex", "country"])
+    patients["event_date"] = look_up(np.where(is_missing(dates), 0, numbers), codes, 0)
+    drugs, events = (
+        (links.entry_rows(matrix), pd.Categorical.from_codes(matrix.indices, labels))
+        for matrix, labels in (
+            (reports.product_matrix, reports.products),
+            (reports.event_matrix, reports.events),
+        )
+    )
+    rows = np.flatnonzero(possible_copies(patients, np.ones(len(reports), dtype=bool), events))
+    seen = table.dates("date").to_numpy()[rows] if "date" in table else rows
+    return first_copies(rows, same_patients(patients, rows, drugs, events), seen)
+
+
+def first_copies(rows: Ints, patient: Ints, seen: Any) -> "pd.Series[int]":
+    """Return, indexed by each later copy's row, the row of the copy that was ``seen`` first."""
+    order = np.lexsort((rows, seen))
+    firsts = pd.Series(rows[order], rows[order]).groupby(patient[order]).transform("first").sort_index()
+    return firsts[firsts != firsts.index]
+
+
+def listing(table: pd.DataFrame, firsts: "pd.Series[int]") -> pd.DataFrame:
+    """Return `Reports.duplicates`."""
+    ids = table[[name for name in ("report_id", "case_id") if name in table]].take(firsts.index)
+    return ids.reset_index(drop=True).assign(counted_as=table["report_id"].array.take(firsts.to_numpy()))
 
 
 def _known(patients: pd.DataFrame) -> Ints:

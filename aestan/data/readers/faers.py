@@ -16,10 +16,10 @@ from aestan.data.readers.ages import plausible_ages, years_per
 from aestan.data.readers.archives import Member, Paths, find_members, name_parts
 from aestan.data.readers.assembly import COMPLETE, Draft, assemble
 from aestan.data.readers.countries import country_codes, outside_us
-from aestan.data.readers.duplicates import possible_copies, same_patients
+from aestan.data.readers.duplicates import REASON, first_copies, listing, possible_copies, same_patients
 from aestan.data.readers.faers_drugs import DRUG_COLUMNS, SUSPECTS, DrugChoice
 from aestan.data.readers.faers_links import Linker
-from aestan.data.readers.faers_versions import LEGACY, first_copies, latest_versions, with_past
+from aestan.data.readers.faers_versions import LEGACY, first_seen, latest_versions, with_past
 from aestan.data.readers.names import NameMap
 from aestan.data.readers.parallel import read_all, reading_progress
 from aestan.data.reports.links import Pairs
@@ -69,7 +69,7 @@ SCHEMAS = {
     "OUTC": _table(_ID, {"label": ("outc_cod", "outc_code")}),
 }
 _CASE_ID = re.compile(rb"\d{1,18}")
-_DUPLICATE = "Same patient under another case number (--keep-duplicates keeps these)"
+_DUPLICATE = f"{REASON} (--keep-duplicates keeps these)"
 DATE = "%Y%m%d"
 LEGACY_PREFIX = "ISR"
 
@@ -131,7 +131,9 @@ def read_faers(
     unknown = np.repeat(["OUTC" not in files for files in quarters], np.diff(starts))
     table.loc[unknown, ["serious", "died"]] = pd.NA
     rows = np.flatnonzero(possible)
-    firsts = first_copies(rows, same_patients(versions, rows, every_drug, events), received, spans)
+    firsts = first_copies(
+        rows, same_patients(versions, rows, every_drug, events), first_seen(rows, received, spans)
+    )
     del versions
     sieve.drop(table.index.isin(firsts.index), _DUPLICATE)
     draft, past = with_past(Draft(table, products, events), received, spans, firsts)
@@ -140,10 +142,7 @@ def read_faers(
         named[draft.products[0]] = True
         sieve.drop(~named, f"No drug recorded in the role {' or '.join(drugs.roles)}")
     reports = assemble(draft, sieve, notes, () if keep_incomplete else COMPLETE, past)
-    duplicates = table[["report_id", "case_id"]].take(firsts.index).reset_index(drop=True)
-    return replace(
-        reports, duplicates=duplicates.assign(counted_as=table["report_id"].array.take(firsts.to_numpy()))
-    )
+    return replace(reports, duplicates=listing(table, firsts))
 
 
 def _quarters(members: list[Member], notes: list[str]) -> list[dict[str, Member]]:

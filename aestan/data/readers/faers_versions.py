@@ -48,12 +48,9 @@ def latest_versions(versions: pd.DataFrame, deleted: Any) -> tuple[Sieve, pd.Dat
     return sieve, spans[~last & ~withdrawn[rows] & (spans["since"] < spans["until"])]
 
 
-def first_copies(rows: Ints, patient: Ints, received: Any, spans: pd.DataFrame) -> "pd.Series[int]":
-    """Return, indexed by each later copy's row, the row of the copy that the files show first."""
-    seen = np.fmin(received[rows], spans.groupby("case")["since"].min().reindex(rows).to_numpy())
-    order = np.lexsort((rows, seen))
-    firsts = pd.Series(rows[order], rows[order]).groupby(patient[order]).transform("first").sort_index()
-    return firsts[firsts != firsts.index]
+def first_seen(rows: Ints, received: Any, spans: pd.DataFrame) -> Any:
+    """Return the day of the earliest version in the files, for the cases of some rows."""
+    return np.fmin(received[rows], spans.groupby("case")["since"].min().reindex(rows).to_numpy())
 
 
 def with_past(

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from aestan.arrays import Ints
 from aestan.data.readers.archives import Member
 from aestan.data.readers.coded import Part, as_frame, encode
-from aestan.data.tables.delimited import Layout, Rows, parse, parse_some
+from aestan.data.tables.delimited import Dialect, Rows, parse, parse_some
 from aestan.data.tables.text import clean, text_index
 from aestan.errors import InputError
 from aestan.wording import counted, listed
@@ -34,7 +34,7 @@ class Schema:
     Attributes
     ----------
     separator, quoted
-        As in `Layout`.
+        As in `Dialect`.
     encoding, errors : str
         As in `bytes.decode`.
     keys : mapping
@@ -52,7 +52,7 @@ class Schema:
     stand_in : (str, str), optional
         A label that is wanted only in the rows where another is blank, and that other.
     mend : callable, optional
-        As in `Layout`, given the header first.
+        As in `Dialect`, given the header first.
     """
 
     keys: Mapping[str, Sequence[str]]
@@ -121,9 +121,9 @@ def read_part(member: Member, schema: Schema) -> tuple[Part, list[str]]:
     """Do as `read_raw`, for a file that `as_frame` will join to others."""
     stream = TextStream(member, schema)
     columns = _positions(member, stream.header, schema)
-    layout = _layout(stream.head, stream.header, schema)
+    dialect = _dialect(stream.head, stream.header, schema)
     try:
-        rows = parse(stream if stream.head else None, layout, columns)
+        rows = parse(stream if stream.head else None, dialect, columns)
     except pa.ArrowInvalid as error:
         member.verify()
         raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
@@ -131,7 +131,7 @@ def read_part(member: Member, schema: Schema) -> tuple[Part, list[str]]:
         if any("\n" in field for field in fields):
             raise _open_quote(member, line)
     keys = {name: _whole_numbers(rows.table[name]) for name in schema.keys if name in columns}
-    bad, notes = _skipped_lines(member, keys, rows, layout, schema)
+    bad, notes = _skipped_lines(member, keys, rows, dialect, schema)
     table, lines = rows.table, rows.lines
     if bad.any():
         table, lines, keys = table.filter(~bad), lines[~bad], {name: own[~bad] for name, own in keys.items()}
@@ -158,11 +158,11 @@ def read_some(member: Member, schema: Schema, names: Sequence[str], ids: Ints) -
     stream = TextStream(member, replace(schema, encoding=schema.prose_encoding, errors="replace"))
     columns = {"id": _positions(member, stream.header, schema)["id"]}
     columns |= {name: stream.header.index(name) for name in names if name in stream.header}
-    layout = _layout(stream.head, stream.header, schema)
+    dialect = _dialect(stream.head, stream.header, schema)
     try:
         table = parse_some(
             stream if stream.head else None,
-            layout,
+            dialect,
             columns,
             lambda rows: np.isin(_whole_numbers(rows["id"]), ids),
         )
@@ -177,7 +177,7 @@ def _open_quote(member: Member, line: int) -> InputError:
 
 
 def _skipped_lines(
-    member: Member, keys: Mapping[str, Ints], rows: Rows, layout: Layout, schema: Schema
+    member: Member, keys: Mapping[str, Ints], rows: Rows, dialect: Dialect, schema: Schema
 ) -> tuple[Any, list[str]]:
     """Mark the rows with no valid key, and name them and the lines that did not fit."""
     bad = np.any([own < 0 for name, own in keys.items() if name not in schema.may_be_blank], axis=0)
@@ -187,7 +187,7 @@ def _skipped_lines(
     notes = [
         f"{member.name}: {verb} {counted(len(lines), 'line')} {why} (line {listed(lines, _NAMED_LINES)})."
         for verb, lines, why in (
-            ("skipped", list(rows.misfits), f"without the header's {layout.least} fields"),
+            ("skipped", list(rows.misfits), f"without the header's {dialect.least} fields"),
             ("skipped", rows.lines[bad & ~blank], "with no valid id"),
             ("skipped", rows.lines[blank], "with nothing on it"),
             ("split", np.unique(rows.lines[1:][np.diff(rows.lines) == 0]), "of rows that had run together"),
@@ -211,13 +211,13 @@ def _positions(member: Member, header: list[str], schema: Schema) -> dict[str, i
     return positions
 
 
-def _layout(head: memoryview, header: list[str], schema: Schema) -> Layout:
+def _dialect(head: memoryview, header: list[str], schema: Schema) -> Dialect:
     """Take the width from the first rows: in legacy AERS they end in a separator, and the header may not."""
     least = max(at + 1 for at, name in enumerate(header) if name)
     sample = bytes(head[:_SAMPLE_BYTES]).split(b"\n")[:-1]
     wider = sum(line.count(schema.separator.encode()) == least for line in sample) > len(sample) / 2
     mend = schema.mend and partial(schema.mend, header[:least])
-    return Layout(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted, mend)
+    return Dialect(schema.separator, least + (wider and not schema.quoted), least, 2, schema.quoted, mend)
 
 
 def _whole_numbers(column: Any) -> Any:

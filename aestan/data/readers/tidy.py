@@ -16,13 +16,13 @@ from aestan.data.cohort.strata import first_rows
 from aestan.data.export import holds_history, read_snapshot
 from aestan.data.readers.ages import plausible_ages
 from aestan.data.readers.assembly import COMPLETE, Draft, Past, assemble
+from aestan.data.readers.duplicates import REASON, listing, table_copies
 from aestan.data.readers.exports import VERSION_DATE
 from aestan.data.readers.follow_ups import Stages
 from aestan.data.readers.lists import refuse_lists
 from aestan.data.readers.tidy_rows import ALIASES, TypedRows, read_rows
 from aestan.data.reports import links
 from aestan.data.reports.details import DETAILS
-from aestan.data.reports.history import spans_table
 from aestan.data.reports.reports import Reports
 from aestan.data.table import Source, Table
 from aestan.data.tables.text import arrow_text, distinct, header_key, merge_spellings
@@ -46,13 +46,15 @@ def read_reports(
     list_separator: str | None = None,
     value_map: ValueMapSource | None = None,
     keep_incomplete: bool = False,
+    drop_duplicates: bool = False,
     **named: str,
 ) -> Reports:
     """Read reports from a tidy or a wide table.
 
     A tidy table has a row for each ``report_id``, ``product`` and ``event``. A wide one has a row
     a report, with events in columns ``AE1``, ``AE2`` and so on. Other columns become covariates.
-    Exports of the FAERS dashboard, EudraVigilance, openFDA and CDC WONDER are recognised by their headers.
+    Exports of the FAERS dashboard, EudraVigilance, openFDA, CDC WONDER and JADER are recognised by
+    their headers.
 
     Parameters
     ----------
@@ -68,6 +70,9 @@ def read_reports(
         or ``{"Sex": {"1": "M", "2": "F"}}``.
     keep_incomplete : bool
         Keep reports that have no product or no event, which are otherwise dropped and counted.
+    drop_duplicates : bool
+        Drop the later copies of a patient, found as in `read_faers`. It needs ``age`` and ``event_date``.
+        Otherwise they are only counted, in a note.
     **named
         The same as ``columns``: ``event="PT"``.
 
@@ -88,15 +93,31 @@ def read_reports(
         raise InputError("list_separator must be a mark such as ';', or 'none'.")
     as_saved = not names and list_separator is None and value_map is None
     if len(sources) == 1 and as_saved and (stored := read_snapshot(sources[0])) is not None:
-        return stored
+        return _copies_dropped(stored) if drop_duplicates else stored
     codes = ValueMap.read(value_map)
     with progress("Reading"):
         reports = _join([read_rows(one, names, list_separator, codes) for one in sources], keep_incomplete)
-    return (
-        replace(reports, notes=(*reports.notes, _HISTORY_UNREAD))
-        if any(map(holds_history, sources))
-        else reports
+    notes = [_HISTORY_UNREAD] * any(map(holds_history, sources))
+    if drop_duplicates:
+        reports = _copies_dropped(reports)
+    elif copies := len(table_copies(reports)):
+        notes.append(
+            f"{counted(copies, 'report')} may repeat an earlier one: the age, sex, event date, products and events "
+            "agree. Copies make false signals. --drop-duplicates leaves them out."
+        )
+    return replace(reports, notes=(*reports.notes, *notes))
+
+
+def _copies_dropped(reports: Reports) -> Reports:
+    if not all(name in Table(reports.table) for name in ("age", "event_date")):
+        raise InputError("Duplicates can be found only in a table with the columns age and event_date.")
+    firsts = table_copies(reports)
+    kept = reports.without(reports.table.index.isin(firsts.index), REASON)
+    notes = (
+        *(note for note in reports.notes if "--drop-duplicates" not in note),
+        f"Dropped {counted(len(firsts), 'report')}: {REASON.lower()}.",
     )
+    return replace(kept, notes=notes, duplicates=listing(reports.table, firsts))
 
 
 def _join(parts: list[TypedRows], keep_incomplete: bool) -> Reports:
@@ -128,11 +149,9 @@ def _past(
 ) -> Past | None:
     """Take a report's later rows as follow-ups, which count from their own dates."""
     if VERSION_DATE in draft.table:  # only the present form is in the table, so none is known before its day
-        latest = np.fmax(draft.table["date"].to_numpy(), draft.table[VERSION_DATE].to_numpy())
-        none = np.zeros(0, np.int32)
-        details = None if draft.details is None else draft.details[:0]
-        earlier = Draft(draft.table[:0], (none, draft.products[1][:0]), (none, draft.events[1][:0]), details)
-        return Past(earlier, spans_table(none, latest[:0]), latest)
+        return Past.unknown(
+            draft, np.fmax(draft.table["date"].to_numpy(), draft.table[VERSION_DATE].to_numpy())
+        )
     stages = Stages.of(row_report, frame["date"].to_numpy())
     if stages is None:
         return None

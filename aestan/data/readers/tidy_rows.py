@@ -19,7 +19,7 @@ from aestan.data.table import Source, Table, read_table
 from aestan.data.tables import values
 from aestan.data.tables.text import distinct, fold, header_key, look_up, tallied
 from aestan.data.terms import EVENT_ALIASES
-from aestan.errors import InputError
+from aestan.errors import InputError, suggest
 from aestan.wording import counted, listed
 
 ALIASES: dict[str, tuple[str, ...]] = {
@@ -111,6 +111,12 @@ def read_rows(source: Source, names: dict[str, str], separator: str | None, valu
 
 
 def _refuse_unfilled(table: Table, column: str) -> None:
+    if column not in table:
+        known = list(table.frame.columns)
+        raise InputError(
+            f"{table.name} has no column {column!r}.{suggest(column, known)} Its columns are: "
+            f"{listed(known, 20)}. Name it with --column {column}=NAME."
+        )
     cells, header = table.column(column).dropna(), table.headers.get(column, column)
     if cells.empty:
         raise InputError(f"{table.name}: column {header!r} is blank in every row.")

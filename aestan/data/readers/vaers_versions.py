@@ -45,8 +45,10 @@ def earlier_cases(versions: pd.DataFrame, draft: Draft, orders: tuple[Any, Any])
     """
     case, order = np.cumsum(np.diff(versions["id"], prepend=-1) != 0) - 1, versions["version"].to_numpy()
     stages = Stages.of(case, versions["date"].to_numpy())
-    if stages is None:
-        return None
+    if stages is None:  # any follow-up came on the day of its first report
+        return (
+            Past.unknown(draft, draft.table["date"].to_numpy()) if len(versions) > len(draft.table) else None
+        )
     rows, stage = stages.holding(case, stages.received)
     by_stage = np.lexsort((rows, stage))
     table = pooled_cases(versions.take(rows[by_stage]).assign(id=stage[by_stage]), False, [])[1]

@@ -54,7 +54,7 @@ class Reports(ReportSet):
     history : History or None
         The earlier versions of the reports, for `as_of`.
     duplicates : pandas.DataFrame
-        From FAERS: the ``report_id`` and ``case_id`` of each duplicate, and the report it is ``counted_as``.
+        The ``report_id`` (and ``case_id``) of each duplicate dropped, and the report it is ``counted_as``.
     """
 
     filters: Filters = field(default_factory=Filters)

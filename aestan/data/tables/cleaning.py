@@ -11,7 +11,7 @@ from pandas.api import types
 
 from aestan.arrays import Bools, Ints
 from aestan.data.tables import values
-from aestan.data.tables.formats import Grid
+from aestan.data.tables.formats import Sheet
 from aestan.data.tables.text import arrow_text, clean, distinct, fold, look_up, recode, text_index
 from aestan.errors import InputError
 from aestan.wording import counted, listed
@@ -35,7 +35,7 @@ def _clean_column(cells: "pd.Series[Any]") -> Any:
     return cells.array
 
 
-def clean_grid(grid: Grid, name: str) -> tuple[pd.DataFrame, list[str]]:
+def clean_grid(grid: Sheet, name: str) -> tuple[pd.DataFrame, list[str]]:
     """Return the trimmed cells that hold data, and notes that count the rows dropped."""
     columns: dict[str, Any] = {}
     for position, (header, cells) in enumerate(grid.frame.items(), start=1):
@@ -71,7 +71,7 @@ def _title_keys(cells: Any) -> Any:
     return pc.replace_substring(pc.utf8_lower(pc.utf8_trim(arrow_text(cells), '\ufeff"')), "_", " ")
 
 
-def _repeated_headers(frame: pd.DataFrame, grid: Grid, name: str) -> Bools:
+def _repeated_headers(frame: pd.DataFrame, grid: Sheet, name: str) -> Bools:
     """Mark the header of a second table pasted below the first. Refuse one in another order."""
     given = {" ".join(str(header).split()) for header in grid.frame.columns}
     named = frame[[title for title in frame.columns if title in given]]

@@ -15,7 +15,7 @@ BLOCK_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     """How a delimited file is laid out.
 
     Attributes
@@ -63,7 +63,7 @@ class Rows:
     misfits: dict[int, list[str]]
 
 
-def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
+def parse(stream: Any, dialect: Dialect, columns: Mapping[str, int]) -> Rows:
     """Read the fields at the given positions as text, from a stream of UTF-8 bytes (None if empty).
 
     A row with a line break inside quotes counts as one line, as in a spreadsheet.
@@ -73,18 +73,18 @@ def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
     ragged: dict[int, str] = {}
 
     def keep_aside(row: Any) -> str:
-        ragged[row.number + layout.first_line - 1] = row.text
+        ragged[row.number + dialect.first_line - 1] = row.text
         return "skip"
 
-    table = arrow_csv.read_csv(stream, *_options(layout, columns, keep_aside)).rename_columns(list(columns))
-    lines = np.arange(len(table) + len(ragged), dtype=np.int64) + layout.first_line
+    table = arrow_csv.read_csv(stream, *_options(dialect, columns, keep_aside)).rename_columns(list(columns))
+    lines = np.arange(len(table) + len(ragged), dtype=np.int64) + dialect.first_line
     if not ragged:
         return Rows(table, lines, {})
-    lines = np.delete(lines, np.fromiter(ragged, np.int64) - layout.first_line)
+    lines = np.delete(lines, np.fromiter(ragged, np.int64) - dialect.first_line)
     mended: list[tuple[int, list[str]]] = []
     misfits = {}
-    for line, fields in _split_all(ragged, layout):
-        if found := layout.rows_in(fields):
+    for line, fields in _split_all(ragged, dialect):
+        if found := dialect.rows_in(fields):
             mended += [(line, row) for row in found]
         else:
             misfits[line] = fields
@@ -98,7 +98,9 @@ def parse(stream: Any, layout: Layout, columns: Mapping[str, int]) -> Rows:
     return Rows(table, lines, misfits)
 
 
-def parse_some(stream: Any, layout: Layout, columns: Mapping[str, int], wanted: Callable[[Any], Any]) -> Any:
+def parse_some(
+    stream: Any, dialect: Dialect, columns: Mapping[str, int], wanted: Callable[[Any], Any]
+) -> Any:
     """Return the rows that ``wanted`` marks in a table, holding no more than a block of the others at once."""
     schema = pa.schema(dict.fromkeys(columns, pa.string()))
     ragged: dict[int, str] = {}
@@ -107,36 +109,36 @@ def parse_some(stream: Any, layout: Layout, columns: Mapping[str, int], wanted: 
         ragged[row.number] = row.text
         return "skip"
 
-    blocks = () if stream is None else arrow_csv.open_csv(stream, *_options(layout, columns, keep_aside))
+    blocks = () if stream is None else arrow_csv.open_csv(stream, *_options(dialect, columns, keep_aside))
     kept = [
         rows.filter(wanted(rows)) for rows in (pa.table(block.columns, schema=schema) for block in blocks)
     ]
-    mended = [row for _, fields in _split_all(ragged, layout) for row in layout.rows_in(fields)]
+    mended = [row for _, fields in _split_all(ragged, dialect) for row in dialect.rows_in(fields)]
     rest = pa.table({name: [row[at] for row in mended] for name, at in columns.items()}, schema=schema)
     return pa.concat_tables([*kept, rest.filter(wanted(rest))])
 
 
-def _split_all(ragged: dict[int, str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _split_all(ragged: dict[int, str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     for line, text in ragged.items():
         try:
-            yield line, layout.split(text)
+            yield line, dialect.split(text)
         except csv.Error:  # an unclosed quote has swallowed the lines after it
             yield line, [text]
 
 
-def _options(layout: Layout, columns: Mapping[str, int], on_ragged: Any) -> Any:
+def _options(dialect: Dialect, columns: Mapping[str, int], on_ragged: Any) -> Any:
     wanted = [str(position) for position in columns.values()]
     return (
         # Arrow numbers the ragged rows only when it reads with one thread.
         arrow_csv.ReadOptions(
-            column_names=[str(position) for position in range(layout.width)],
+            column_names=[str(position) for position in range(dialect.width)],
             use_threads=False,
             block_size=BLOCK_BYTES,
         ),
         arrow_csv.ParseOptions(
-            delimiter=layout.separator,
-            quote_char='"' if layout.quoted else False,
-            newlines_in_values=layout.quoted,
+            delimiter=dialect.separator,
+            quote_char='"' if dialect.quoted else False,
+            newlines_in_values=dialect.quoted,
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),

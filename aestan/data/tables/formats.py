@@ -21,7 +21,7 @@ from isal import igzip, isal_zlib
 
 from aestan.data.inputs import record_read
 from aestan.data.tables.decoding import decode
-from aestan.data.tables.delimited import Layout, Rows, parse
+from aestan.data.tables.delimited import Dialect, Rows, parse
 from aestan.data.tables.text import header_key
 from aestan.errors import InputError
 from aestan.wording import counted, listed
@@ -43,7 +43,7 @@ Score = Callable[[Sequence[str]], int]
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """Cells under their header, before any cleaning. The fields are as in `Table`."""
 
     frame: pd.DataFrame
@@ -52,7 +52,7 @@ class Grid:
     comma_locale: bool = False
 
 
-def read_grid(path: Path, score: Score) -> Grid:
+def read_grid(path: Path, score: Score) -> Sheet:
     """Read a file by the format that its name gives."""
     if not path.is_file():
         raise InputError(f"{path} {'is a folder, not a table' if path.exists() else 'not found'}.")
@@ -69,11 +69,11 @@ def read_grid(path: Path, score: Score) -> Grid:
         raise InputError(f"{path} cannot be read; it may be damaged or cut off: {error}") from None
 
 
-def frame_grid(frame: pd.DataFrame) -> Grid:
+def frame_grid(frame: pd.DataFrame) -> Sheet:
     """Number a DataFrame's rows from 1. A named index is taken as columns."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
-    return Grid(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
+    return Sheet(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -123,7 +123,7 @@ def _sniff(head: list[str], score: Score) -> tuple[str, list[list[str]]]:
     return max(options, key=merit)
 
 
-def _text_grid(path: Path, score: Score) -> Grid:
+def _text_grid(path: Path, score: Score) -> Sheet:
     text, decoding = decode(_read_bytes(path), path)
     if _JSON.match(text):
         raise InputError(f"{path} is JSON, not a table. Save it as CSV, with a row for each record.")
@@ -146,10 +146,10 @@ def _text_grid(path: Path, score: Score) -> Grid:
     first = rows[at + 1] if at + 1 < len(rows) else header
     width = len(first) if len(first) > len(header) and not _filled(first[len(header) :]) else 0
     least = max((i + 1 for i, name in enumerate(header) if name.strip()), default=1)
-    layout = Layout(separator, width or len(header), least, at + 2)
-    frame, comments = _cells(path, pa.py_buffer(data)[offset:], layout)
-    frame.columns = pd.Index(header + [""] * (layout.width - len(header)))
-    return Grid(frame, "line", notes + comments, separator == ";")
+    dialect = Dialect(separator, width or len(header), least, at + 2)
+    frame, comments = _cells(path, pa.py_buffer(data)[offset:], dialect)
+    frame.columns = pd.Index(header + [""] * (dialect.width - len(header)))
+    return Sheet(frame, "line", notes + comments, separator == ";")
 
 
 def _requote(text: str, separator: str) -> bytes:
@@ -160,28 +160,28 @@ def _requote(text: str, separator: str) -> bytes:
     return out.getvalue().encode()
 
 
-def _cells(path: Path, body: Any, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
+def _cells(path: Path, body: Any, dialect: Dialect) -> tuple[pd.DataFrame, list[str]]:
     if not body.size:
         raise InputError(f"{path} has a header but no rows.")
-    rows = parse(pa.BufferReader(body), layout, {str(i): i for i in range(layout.width)})
+    rows = parse(pa.BufferReader(body), dialect, {str(i): i for i in range(dialect.width)})
     for line, fields in rows.misfits.items():
         # An id such as #12 does not make a comment of its row.
         if not re.match(r"\s*#(?!\w)" if len(fields) > 1 else r"\s*#", fields[0]):
             raise InputError(
                 f"{path}, line {line}: {counted(len(fields), 'field')} where the header has "
-                f"{layout.least}. Look for a missing field, a stray quote, or a "
-                f"{layout.separator!r} in a value that is not in quotes."
+                f"{dialect.least}. Look for a missing field, a stray quote, or a "
+                f"{dialect.separator!r} in a value that is not in quotes."
             )
     breaks = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n"))
     if breaks >= len(rows.lines) + len(rows.misfits):  # some cell holds a line break
-        _refuse_swallowed_rows(path, rows, layout)
+        _refuse_swallowed_rows(path, rows, dialect)
     note = f"skipped {counted(len(rows.misfits), 'comment line')} (line {listed(rows.misfits, 5)})"
     return rows.table.to_pandas().set_axis(pd.Index(rows.lines)), [note] if rows.misfits else []
 
 
-def _refuse_swallowed_rows(path: Path, rows: Rows, layout: Layout) -> None:
+def _refuse_swallowed_rows(path: Path, rows: Rows, dialect: Dialect) -> None:
     """Refuse a stray quote, which takes the rows below it as the text of one cell."""
-    mark, last = re.escape(layout.separator), layout.width - 1
+    mark, last = re.escape(dialect.separator), dialect.width - 1
     cell = rf"[^\n{mark}]*"
     whole_row = rf"\n{cell}(?:{mark}{cell}){{{last}}}"
     for at, column in enumerate(rows.table.columns):
@@ -205,7 +205,7 @@ def _unpacked_size(path: Path) -> int:
         return path.stat().st_size
 
 
-def _workbook_grid(path: Path, score: Score) -> Grid:
+def _workbook_grid(path: Path, score: Score) -> Sheet:
     from python_calamine import CalamineError
 
     if _unpacked_size(path) > MAX_WORKBOOK_BYTES:
@@ -232,4 +232,4 @@ def _workbook_grid(path: Path, score: Score) -> Grid:
         notes.append(f"read sheet {best[0]!r} and none of the {len(scores) - 1} others")
     body = rows[at + 1 :]
     index = pd.RangeIndex(at + 2, len(rows) + 1)
-    return Grid(pd.DataFrame(body, index, rows[at], dtype="str"), "row", notes)
+    return Sheet(pd.DataFrame(body, index, rows[at], dtype="str"), "row", notes)
