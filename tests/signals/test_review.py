@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,7 +97,16 @@ def test_allowing_for_all_other_products_finds_the_true_ratio(fit, tmp_path):
     assert fit.sensitivity["upper"][0] < 2  # the mask hides it
     assert row["lower"] < 2 < row["upper"]
     page = fit.report(tmp_path / "page.html").read_text("utf-8")
-    assert "Allowing for all other products, it is" in page and "other products may mask one" in page
+    assert f"Allowing for all other products, it is <strong>{row['ror']:.2f}" in page
+
+
+@pytest.mark.parametrize(
+    ("lower_limits", "words"), [([0.9, 1.5], "may mask one"), ([1.5, 0.9], "may explain that")]
+)
+def test_the_finding_says_when_the_two_ratios_disagree(fit, tmp_path, lower_limits, words):
+    changed = replace(fit, sensitivity=fit.sensitivity.head(2).assign(lower=lower_limits))
+
+    assert words in changed.report(tmp_path / "page.html").read_text("utf-8")
 
 
 def test_a_product_that_is_never_given_without_another_gets_a_caution(frame):
