@@ -329,8 +329,12 @@ class CountFit(Fit):
     def page(self) -> Page:
         sample = self if self._sample is self.problem else replace(self, problem=self._sample)
         compared = ratios.joined(self.ratios, self.quartile_ratios)
-        offered = self.observations.frame.columns if "selection" in self.comparisons else []
-        dropped = [name for name in offered if name not in self.model.columns]
+        tried = " ".join(self.comparisons["selection"]["change"]) if "selection" in self.comparisons else ""
+        dropped = [
+            name
+            for name in self.observations.frame.columns
+            if name in tried and name not in self.model.columns
+        ]
         return page.count_page(
             self.observations, self.tables(), compared, self.term_effects(), dropped, sample
         )
