@@ -1,6 +1,6 @@
 """Time efficacy from 40,000 subjects' times, beside brms's stratified Cox model on the same data.
 
-Usage: python scripts/benchmarks/efficacy_times.py [--brms]    (--brms needs Rscript with brms and jsonlite)
+Usage: python scripts/benchmarks/efficacy_times.py [--brms]    (--brms needs Rscript with brms, splines2 and jsonlite)
 
 brms writes its program and data, and the same CmdStan runs them. Compiling is timed for neither.
 """

@@ -25,6 +25,7 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "constant 70%": lambda days: np.full(len(days), 0.7),
     "90% to 40%, in a line": lambda days: 0.9 - 0.5 * days / 365,
     "95% to 40%, mostly early": lambda days: 0.4 + 0.55 * np.exp(-days / 90),
+    "rises for 9 weeks, then falls": lambda days: 0.9 * -np.expm1(-days / 20) * np.exp(-days / 500),
     "85%, then 45% from day 180": lambda days: np.where(days < 180, 0.85, 0.45),
 }
 # One chain of 500 draws for the curve: its Monte Carlo error can only lower the coverage.

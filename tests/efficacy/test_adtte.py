@@ -123,6 +123,14 @@ def test_reversed_censoring_is_refused_and_the_right_one_is_not(subjects, attack
                 read_adtte(reversed_)
 
 
+def test_nearly_everyone_may_be_a_case_if_the_rest_outlast_them():
+    days = np.random.default_rng(1).exponential(100, 500)
+
+    assert read_adtte(TRIAL.assign(AVAL=days.clip(max=365), CNSR=(days > 365) * 1)).case.mean() > 0.95
+    with pytest.raises(InputError, match="490 of 500 subjects would be cases"):
+        read_adtte(TRIAL.assign(AVAL=days, CNSR=(TRIAL.index % 50 == 0) * 1))
+
+
 def test_a_description_of_censoring_shows_the_reversal():
     table = TRIAL.assign(CNSDTDSC=np.where(TRIAL.CNSR == 0, "Last contact", None))
 

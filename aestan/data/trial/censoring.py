@@ -8,10 +8,10 @@ from aestan.data.table import Table
 from aestan.data.trial.adam_columns import recorded
 from aestan.errors import InputError
 
-# No field trial sees nine in ten subjects fall ill. A challenge study may, but is smaller than this.
+# Nine in ten subjects seldom fall ill, except in a challenge study, which is smaller than this.
 _NEARLY_ALL, _FIELD_TRIAL = 0.9, 200
 # The chance that a case comes after a censoring. It is under a half when a study's end censors.
-_LATER, _ALMOST_ALWAYS_LATER = 0.6, 0.9
+_SELDOM_LATER, _LATER, _ALMOST_ALWAYS_LATER = 0.25, 0.6, 0.9
 _STANDARD_ERRORS = 3
 
 
@@ -31,12 +31,13 @@ def _sign_of_reversal(table: Table, days: Floats, case: Bools) -> str | None:
             return "only rows with CNSR = 0 describe a date of censoring (CNSDTDSC)"
     cases, subjects = int(case.sum()), len(case)
     share = f"{cases:,} of {subjects:,} subjects would be cases"
-    if subjects >= _FIELD_TRIAL and cases > _NEARLY_ALL * subjects:
-        return share
+    later, clear = 0.5, False
     if pairs := cases * (subjects - cases):
         # Mann and Whitney's statistic, and its standard error.
         later = (pd.Series(days).rank()[case].sum() - cases * (cases + 1) / 2) / pairs
         clear = later - 0.5 > _STANDARD_ERRORS * np.sqrt((subjects + 1) / (12 * pairs))
-        if clear and later > (_LATER if 2 * cases > subjects else _ALMOST_ALWAYS_LATER):
-            return f"{share}, and they were followed for longer than the rest"
+    if clear and later > (_LATER if 2 * cases > subjects else _ALMOST_ALWAYS_LATER):
+        return f"{share}, and they were followed for longer than the rest"
+    if subjects >= _FIELD_TRIAL and cases > _NEARLY_ALL * subjects and later > _SELDOM_LATER:
+        return share
     return None

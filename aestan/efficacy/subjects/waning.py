@@ -12,17 +12,19 @@ from aestan.errors import InputError
 from aestan.report.tables import format_probability
 
 # Equal pieces of time, within each of which efficacy is constant, and the sine waves that bend its curve.
-_PIECES, _WAVES = 40, 8
+_PIECES, _WAVES = 40, 12
+# The waves' heights fall as this power of their frequency. At 2, a cubic spline's, the band missed quick changes.
+_SMOOTHNESS = 1.5
 # The finding quotes the days by which these shares of the cases had come: the curve's very ends are vague.
 _QUOTED_SHARES = (0.1, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
 class TimeBasis:
-    """A smoothing spline for the log hazard ratio, from the day on which cases start to count to the last case.
+    """A smooth curve for the log hazard ratio, from the day on which cases start to count to the last case.
 
-    Sine waves whose heights fall as 1 / frequency² make the curve's second derivative white noise. They are
-    turned so that none has a mean or a trend over the cases, which leaves those to their own parameters.
+    It is a line plus sine waves in the square root of time, since protection changes fastest soon after a dose.
+    The waves have no mean or trend over the cases, which leaves those to their own parameters.
     """
 
     days: Floats
@@ -47,7 +49,7 @@ class TimeBasis:
         points = np.append(centres, np.linspace(0, 1, _PIECES + 1))
         line = np.column_stack([np.ones(len(points)), points - fraction.mean()])
         frequencies = np.arange(1, _WAVES + 1)
-        waves = np.sin(np.pi * points[:, None] * frequencies) / frequencies**2
+        waves = np.sin(np.pi * np.sqrt(points[:, None]) * frequencies) / frequencies**_SMOOTHNESS
         weight, fitted = np.sqrt(cases)[:, None], slice(len(centres))
         waves -= line @ np.linalg.lstsq(weight * line[fitted], weight * waves[fitted])[0]
         # A rotation keeps the waves' prior, and makes their estimates nearly independent.
