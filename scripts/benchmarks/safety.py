@@ -1,7 +1,8 @@
-"""Trial safety: terms beside JAGS, and the whole command on a small and a very large trial.
+"""Trial safety: terms beside JAGS, and the whole command on simulated trials and the CDISC pilot.
 
 python scripts/benchmarks/safety.py jags [--repeats 3]    (needs ../shared, and Rscript with rjags on PATH)
 python scripts/benchmarks/safety.py command
+python scripts/benchmarks/safety.py pilot --other DIR     (the CDISC pilot, beside the checkout in DIR)
 """
 
 import argparse
@@ -68,12 +69,28 @@ def whole_command(name, subjects, terms, body_systems, rate):
     )
 
 
+def beside(other, data, repeats):
+    """Time the command from two checkouts in turn, and compare the medians."""
+    program, times = Path(sys.executable).with_name("aestan"), {HERE.parents[1]: [], other.resolve(): []}
+    for _ in range(repeats):
+        for checkout, own in times.items():
+            with tempfile.TemporaryDirectory() as out:
+                command = [program, "safety", data / "adsl.xpt", data / "adae.xpt", "--seed", 1, "--out", out]
+                own.append(time_command(["env", f"PYTHONPATH={checkout}", *command]).cpu)
+    ours, theirs = map(np.median, times.values())
+    print(f"{ours:.1f} CPU-s against {theirs:.1f}: {theirs / ours:.2f} times as fast")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["jags", "command"])
+    parser.add_argument("what", choices=["jags", "command", "pilot"])
+    parser.add_argument("--other", type=Path, help="another checkout, for pilot")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, default=HERE.parents[2] / "shared/data/trial")
     options = parser.parse_args()
+    if options.what == "pilot":
+        beside(options.other, options.data, options.repeats)
+        return
     # Compiling and importing happen once, outside the timing.
     aestan.safety.SafetyModel().fit(aestan.read_adam(*aestan.simulate_trial(20, terms=3, seed=1)), seed=1)
     if options.what == "command":
