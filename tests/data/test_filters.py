@@ -95,7 +95,10 @@ def test_a_case_definition_stands_beside_its_terms(reports, pools):
     frame = found.to_frame()
     assert set(frame["report_id"][frame["event"] == "TTS"]) == {"1", "4"}
     assert list(found.events) == [*reports.events, "TTS"]
-    assert found.notes[-1] == "TTS (2 reports) is Stroke or clot; and Low platelets; but not HIT."
+    assert (
+        found.notes[-1]
+        == "TTS is Stroke or clot; and Low platelets; but not HIT. Of the reports read, 2 met that."
+    )
     saved = found.cohort("A", min_reports=1).settings["definitions"]["TTS"]
     assert CaseDefinition(**saved).terms == ["Stroke", "clot", "Low platelets"]
 

@@ -144,5 +144,5 @@ def pooling_notes(reports: ReportSet, definitions: Mapping[str, CaseDefinition])
     if merged := set().union(*pools.values()):
         notes.append(f"Pooled {counted(len(merged), 'term')} into {listed(n for n in pools if pools[n])}.")
     for (name, own), cases in zip(beside.items(), _cases(reports, beside)[0] if beside else [], strict=True):
-        notes.append(f"{name} ({counted(len(cases), 'report')}) is {own}.")
+        notes.append(f"{name} is {own}. Of the reports read, {len(cases):,} met that.")
     return notes
