@@ -78,15 +78,19 @@ def options():
     }
 
 
-def _documented_names(words):
+def _documented_names(words, manual):
+    def documented(function):
+        names = parameters(function)
+        return [name for name in names if name in manual or names.index(name) <= names.index("*")]
+
     names = {}
     for module in (importlib.import_module(f"aestan.{name}".rstrip(".")) for name in MODULES):
         for name in sorted(words.intersection(getattr(module, "__all__", None) or _defined_in(module))):
             value = getattr(module, name)
-            names[f"{module.__name__}:{name}"] = parameters(value) if _made_by_users(name) else []
+            names[f"{module.__name__}:{name}"] = documented(value) if _made_by_users(name) else []
             for member in sorted(words.intersection(vars(value))) if inspect.isclass(value) else ():
                 if not member.startswith("_") and callable(getattr(value, member)):
-                    names[f"{module.__name__}:{name}.{member}"] = parameters(getattr(value, member))
+                    names[f"{module.__name__}:{name}.{member}"] = documented(getattr(value, member))
     return names
 
 
@@ -125,11 +129,14 @@ def record():
     pages = [root / "README.md", *sorted((root / "docs").glob("*.md"))]
     code = " ".join(re.findall(r"`[^`]+`", (root / "docs" / "api.md").read_text("utf-8")))
     words = set(re.findall(r"\w+", code))
+    manual = set(re.findall(r"\w+", " ".join(page.read_text("utf-8") for page in pages)))
     for page in pages:
         if blocks := python_blocks(page):
             (RECORDS / f"{page.stem.lower()}.py").write_text("\n".join(blocks), "utf-8")
     records = {
-        "names": {name: each for name, each in _documented_names(words).items() if name not in NAMESAKES},
+        "names": {
+            name: each for name, each in _documented_names(words, manual).items() if name not in NAMESAKES
+        },
         "options": options(),
         "figures": {path.stem: _saved_figures(path, words) for path in SAVED + WITH_OPTIONS},
     }

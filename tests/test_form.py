@@ -82,7 +82,7 @@ def test_a_fit_has_its_model_notes_and_cautions(fit):
         assert type(sentences) is tuple
         assert all(isinstance(each, str) for each in sentences)
     assert not set(fit.notes) & set(fit.cautions)
-    assert getattr(fit, "warnings", fit.cautions) == fit.cautions
+    assert tuple(getattr(fit, "warnings", fit.cautions)) == fit.cautions
 
 
 def test_a_model_is_its_fields(fit):
