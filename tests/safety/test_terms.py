@@ -140,6 +140,17 @@ def test_risk_sets_neither_invent_nor_hide_an_excess_when_the_treated_leave_soon
     assert not null.cautions
 
 
+def test_a_term_that_comes_after_treatment_is_not_lost():
+    adsl, adae = early_events(6, 60, terms=3)
+    late = pd.DataFrame(
+        {"USUBJID": range(60, 68), "AEDECOD": "Withdrawal", "AEBODSYS": "system 0", "ASTDY": 190}
+    )
+
+    (caution,) = TermModel().fit(read_adam(adsl, pd.concat([adae, late])), seed=6).cautions
+
+    assert "ended: Withdrawal on Drug (8 against 0)." in caution
+
+
 def test_unequal_time_at_risk_is_a_caution_outside_risk_sets():
     shorter = SMALL.assign(time_at_risk=[9, 10, 7, 5, 7, 6])
     adsl, adae = early_events(5, 30)

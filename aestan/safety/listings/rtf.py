@@ -1,5 +1,6 @@
 """The study report's tables as RTF, laid out by rtflite."""
 
+import math
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -137,15 +138,15 @@ def _counts(rows: pd.DataFrame) -> dict[str, list[str]]:
 
 def _differences(rows: pd.DataFrame) -> list[str]:
     points = 100 * rows[_DIFFERENCE].to_numpy(float)
-    return ["" if np.isnan(row[0]) else "{} ({}, {})".format(*map(_tenths, row)) for row in points]
+    return ["" if np.isnan(row[0]) else "{} ({}, {})".format(*map(_tenths, row)) for row in points.tolist()]
 
 
 def _tenths(value: float) -> str:
     """Round as SAS does, halves away from zero: to one decimal, but two below 0.1 and none from 1,000."""
-    if np.isnan(value):
+    if math.isnan(value):
         return ""
     places = 2 if 0 < abs(value) < 0.095 else 0 if value >= 1000 else 1
-    rounded = np.floor(abs(value) * 10**places + 0.5 + 1e-9) / 10**places
+    rounded = math.floor(abs(value) * 10**places + 0.5 + 1e-9) / 10**places
     return f"{'-' if value < 0 else ''}{rounded:.{places}f}"
 
 

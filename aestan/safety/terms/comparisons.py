@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy.special import bdtrc
 
 from aestan.data.trial.terms import KEYS
 from aestan.safety.classical import unequal_exposure
+from aestan.wording import listed
 
+_LATE_TAIL = 0.025  # binomial; six subjects against none, in equal arms
 _RARE = 0.1  # of subjects, in every arm
 
 
@@ -72,6 +75,21 @@ COMPARISONS = {
         "If events come early, comparing terms per time at risk overstates the arm with less.",
     ),
 }
+
+
+def late_excess(counts: pd.DataFrame) -> tuple[str, ...]:
+    """Return a caution on any terms that pile up after time at risk, where risk sets cannot see them."""
+    own, control = (counts[f"{arm}with_event"] - counts[f"{arm}first_events"] for arm in ("", "control_"))
+    share = counts["subjects"] / (counts["subjects"] + counts["control_subjects"])
+    rows = counts.assign(own=own, control=control)[bdtrc(own - 1, own + control, share) < _LATE_TAIL]
+    found = [f"{row.term} on {row.arm} ({row.own} against {row.control})" for row in rows.itertuples()]
+    if not found:
+        return ()
+    return (
+        f"More subjects than on the control first had these only after their time at risk ended: {listed(found)}. "
+        "Hazard ratios and rates leave such events out. Name a column of days followed as the exposure, "
+        "or compare subjects (--term-subjects).",
+    )
 
 
 def shortfall_of_terms(rows: pd.DataFrame) -> float:

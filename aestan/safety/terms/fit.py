@@ -17,7 +17,7 @@ from aestan.report import Page
 from aestan.safety.classical import compare_risks
 from aestan.safety.posterior import QUANTILES
 from aestan.safety.terms import plots as term_plots
-from aestan.safety.terms.comparisons import COMPARISONS, shortfall_of_terms
+from aestan.safety.terms.comparisons import COMPARISONS, late_excess, shortfall_of_terms
 from aestan.safety.terms.page import term_context
 
 if TYPE_CHECKING:
@@ -72,7 +72,8 @@ class TermFit(Fit):
     @property
     def cautions(self) -> tuple[str, ...]:
         """What a reader must know before quoting the terms."""
-        return COMPARISONS[self.comparison].cautions(self.shortfall)
+        late = late_excess(self.counts) if self.comparison == "risk_sets" else ()
+        return COMPARISONS[self.comparison].cautions(self.shortfall) + late
 
     def summary(self, margin: float | None = None) -> pd.DataFrame:
         """Return one row for each term and treated arm, in the order of the data.

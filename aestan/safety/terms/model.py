@@ -1,6 +1,6 @@
 """Berry and Berry's model of terms within body systems."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -37,7 +37,9 @@ from aestan.wording import listed
 
 # Every coordinate is near a standard normal, so 15 steps cross the posterior. Left to itself NUTS takes 31
 # or more with many terms: twice the time, for effective draws far beyond what the checks need.
-_SAMPLER = Sampler(warmup=150, draws=500, adapt_delta=0.75, max_depth=4)
+_SAMPLER = Sampler(warmup=200, adapt_delta=0.75, max_depth=4)
+# With no control rates to sample, half the draws still leave P(excess) good to about 0.01.
+_RISK_SET_SAMPLER = replace(_SAMPLER, warmup=150, draws=500)
 _PLAIN_SAMPLER = Sampler(draws=2000)
 _LEAST_SHARED_ESS = 100  # nothing is reported of these parameters themselves
 _STATS = ("diverging", "n_steps", "energy")
@@ -63,6 +65,7 @@ class TermModel(Model):
     margin : float
         ``prob_above_margin`` is the probability that the ratio exceeds this.
     sampler : Sampler, optional
+        By default 4 chains of 1,000 draws, or of 500 within risk sets.
     """
 
     exposure: bool | None = None
@@ -103,7 +106,7 @@ class TermModel(Model):
         for offset, arm in enumerate(arm for arm in counts.arms if arm != control):
             stan_data, own_seed = terms.stan_data(arm, control), (seed + offset) % (LARGEST_SEED + 1)
             results[arm], verdicts[arm] = sample_until_converged(
-                program, stan_data, self.sampler or _SAMPLER, own_seed, _judge, inits=0.5
+                program, stan_data, self._sampler(terms), own_seed, _judge, inits=0.5
             )
         beside = counts.of(control).drop(columns=[*KEYS, "arm"]).add_prefix("control_")
         table = pd.concat(
@@ -140,9 +143,12 @@ class TermModel(Model):
             raise InputError(f"The program takes one arm and the control. Name the arm: {listed(treated)}.")
         arm, name = find_arm(arm or treated[0], treated), COMPARISONS[terms.comparison].program
         program = Program(name, REFERENCE_FOLDER) if plain else Program(name)
-        sampler = self.sampler or (_PLAIN_SAMPLER if plain else _SAMPLER)
+        sampler = (self.sampler or _PLAIN_SAMPLER) if plain else self._sampler(terms)
         stan_data, guide = terms.stan_data(arm, control, plain), terms.guide(arm, control)
         return export(program, stan_data, folder, sampler.arguments(), guide=guide)
+
+    def _sampler(self, terms: TermTable) -> Sampler:
+        return self.sampler or (_RISK_SET_SAMPLER if terms.comparison == "risk_sets" else _SAMPLER)
 
 
 def _judge(draws: Draws) -> tuple[tuple[Draws, dict[str, Any]], Diagnostics]:
