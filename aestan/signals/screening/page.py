@@ -18,7 +18,7 @@ def screen_page(
     pairs: pd.DataFrame, flags: pd.DataFrame, called: "pd.Series[bool]", settings: dict[str, Any]
 ) -> Page:
     modelled = "adjusted_ror" in pairs
-    found = pairs[called].assign(methods=flags[called].sum(axis=1), kind=pairs.get("kind", KINDS[0]))
+    found = pairs.assign(methods=flags.sum(axis=1), kind=pairs.get("kind", KINDS[0]))[called]
     rank = found.groupby("product").cumcount()
     limit = None if len(found) <= _MOST_ROWS else max(1, int(rank.sort_values().iloc[_MOST_ROWS]))
 
