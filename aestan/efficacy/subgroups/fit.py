@@ -168,7 +168,7 @@ class SubgroupFit(Fit):
 
     @classmethod
     def from_format1(cls, record: Record) -> Self:
-        saved = record.settings | {"cautions": ()}
+        saved: dict[str, Any] = record.settings | {"cautions": ()}
         trials = saved.pop("trials").items()
         rows = [asdict(Subgroup(name, ArmCounts.checked(**counts))) for name, counts in trials]
         return cls.from_record(replace(record, settings=saved | {"rows": rows}))
