@@ -25,9 +25,9 @@ _MOST_COMBINATIONS = 12
 
 
 def forest(rows: pd.DataFrame, bar: float | None, ax: Axes | None, labels: Any = None) -> Axes:
-    ratios = (rows[f"adjusted_ror{end}"] for end in ("", "_lower", "_upper"))
+    ror, lower, upper = (rows[f"adjusted_ror{end}"] for end in ("", "_lower", "_upper"))
     colours = list(np.where(rows["signal"], RED, BLUE))
-    ax = theme.forest(rows["event"] if labels is None else labels, *ratios, ax=ax, colours=colours)
+    ax = theme.forest(rows["event"] if labels is None else labels, ror, lower, upper, ax, colours)
     ax.axvline(1, color=INK, linewidth=0.8)
     if bar:
         ax.axvline(bar, color=RED, linestyle="--", linewidth=1)

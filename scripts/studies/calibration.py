@@ -1,16 +1,19 @@
 """Simulation-based calibration of the signal model under its default sampler.
 
-    python scripts/studies/calibration.py [--replicates 240] [--workers 1]
+    python scripts/studies/calibration.py [SCENARIO...] [--replicates 240] [--workers 1]
 
-Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and
-ranks the truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with
-the hash of dpm.stan; tests/signals/test_calibration.py judges them, and fails once the program changes.
+Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and ranks the
+truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with digests of dpm.stan
+and of the Python that feeds it; tests/signals/test_calibration.py judges them, and fails once either changes.
+
+The scenario "database" simulates reports of products given together, and ranks events of two products in each.
 """
 
 import argparse
 import json
+import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,22 +23,29 @@ from scipy.special import expit
 from scipy.stats import nchypergeom_fisher
 
 from aestan import Cohort, MixturePrior, SignalModel
-from aestan.signals.batch import run_batch
+from aestan.signals.batch import run_all
 from aestan.signals.curves.curves import LIMIT
 from aestan.signals.curves.likelihood import trace_curves
+from aestan.signals.mixture.frequency import Frequencies
 from aestan.signals.mixture.grid import Grid
 from aestan.signals.mixture.mixture import Mixture
-from aestan.signals.mixture.posterior import FAST, default_sampler, project
+from aestan.signals.mixture.posterior import project
 
-RESULTS = Path(__file__).parents[2] / "tests" / "signals" / "calibration.json"
+TESTS = Path(__file__).parents[2] / "tests"
+sys.path.append(str(TESTS))
+from calibrated_code import stamp  # noqa: E402
+from signal_data import simulated_database  # noqa: E402
+
 KEPT_DRAWS = 99
+SAVED_EVERY = 20
 
-# Model, events, reports a side (comparator, target), and the mean and SD of the intercepts.
-# The regression's intercepts come from its own prior, as calibration requires.
+# Model, events, reports a side (comparator, target), and the mean and SD of the intercepts. The regression's
+# intercepts come from its own prior, as calibration requires; it does not condition on totals, so it has no tilt.
+REGRESSION = SignalModel(prior=MixturePrior(tilt_sd=0), curve="regression", nuisance_precision=1 / 9)
 SCENARIOS = {
     "rich": (SignalModel(), 400, (6_000, 40_000), (-8.0, 1.5)),
     "sparse": (SignalModel(), 100, (300, 1_000), (-6.5, 1.0)),
-    "regression": (SignalModel(curve="regression", nuisance_precision=1 / 9), 100, (100, 400), (0.0, 3.0)),
+    "regression": (REGRESSION, 100, (100, 400), (0.0, 3.0)),
 }
 
 
@@ -46,18 +56,25 @@ def draw_mixture(prior: MixturePrior, rng: np.random.Generator) -> Mixture:
     variance = rng.gamma(prior.rate_shape, 1 / prior.rate_rate) / rng.gamma(
         prior.precision_shape, 1, prior.components
     )
-    return Mixture(weight, mean, np.sqrt(variance))
+    return Mixture(
+        weight, mean, np.sqrt(variance), rng.normal(0, prior.tilt_sd, 2) if prior.tilt_sd else None
+    )
 
 
-def on_grid(mixture: Mixture, grid: Grid, uniform: np.ndarray) -> tuple[Mixture, np.ndarray]:
+def on_grid(
+    mixture: Mixture, grid: Grid, frequencies: Frequencies, uniform: np.ndarray
+) -> tuple[Mixture, np.ndarray]:
     """Return the mixture and its quantiles as the model has them: SDs floored, and straight between nodes.
 
     Most draws from the prior have components no wider than that floor, so their extremes depend on it.
     """
     mixture = replace(mixture, sd=grid.widened(mixture.mean, mixture.sd))
     fine = np.linspace(grid.nodes[:-1], grid.nodes[1:], 50, endpoint=False).T.ravel()
-    mass = cumulative_trapezoid(np.interp(fine, grid.nodes, mixture.density(grid.nodes)[0]), fine, initial=0)
-    return mixture, np.interp(uniform * mass[-1], mass, fine)
+    log_ror = np.empty(len(uniform))
+    for events, (density,) in frequencies.priors(mixture.density(grid.nodes), mixture.tilt, grid):
+        mass = cumulative_trapezoid(np.interp(fine, grid.nodes, density), fine, initial=0)
+        log_ror[events] = np.interp(uniform[events] * mass[-1], mass, fine)
+    return mixture, log_ror
 
 
 def quantities(log_ror: np.ndarray, mixture: Mixture) -> dict[str, np.ndarray]:
@@ -69,59 +86,75 @@ def quantities(log_ror: np.ndarray, mixture: Mixture) -> dict[str, np.ndarray]:
         "smallest event": log_ror.min(axis=-1),
         "mixture mean": moments[..., 0],
         "mixture SD": moments[..., 1],
-    }
+    } | ({} if mixture.tilt is None else {"tilt": mixture.tilt[..., 0]})
 
 
-def simulate_counts(model, log_ror, intercept, reports, rng) -> np.ndarray:
+def simulate_counts(model, log_ror, intercept, total, reports, rng) -> np.ndarray:
     """Simulate as each model assumes: the conditional one takes an event's total as given."""
     if model.curve == "regression":
         return rng.binomial(reports, expit(intercept[:, None] + np.outer(log_ror, [0, 1])))
-    total = rng.binomial(sum(reports), expit(intercept))
     in_target = nchypergeom_fisher.rvs(sum(reports), reports[1], total, np.exp(log_ror), random_state=rng)
     return np.column_stack([total - in_target, in_target])
 
 
-def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
+def rank(draws: np.ndarray, truth: float) -> int:
+    return int((draws.ravel()[np.linspace(0, draws.size - 1, KEPT_DRAWS).astype(int)] < truth).sum())
+
+
+def replicate(scenario: str, seed: int) -> list[dict[str, int | bool]]:
     model, events, reports, intercepts = SCENARIOS[scenario]
     rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
-    drawn_mixture = draw_mixture(MixturePrior(), rng)
+    drawn_mixture = draw_mixture(model.prior, rng)
     uniform, intercept = rng.random(events), rng.normal(*intercepts, events)
+    total = rng.binomial(sum(reports), expit(intercept))
     cells = pd.DataFrame({"target": [False, True], "reports": reports})
     # The fit centres its grid on the data, so trial data sets find the grid to simulate on.
     grid = Grid.around(0.0, LIMIT)
     for _ in range(3):
-        mixture, log_ror = on_grid(drawn_mixture, grid, uniform)
-        counts = simulate_counts(model, log_ror, intercept, reports, rng)
+        mixture, log_ror = on_grid(drawn_mixture, grid, Frequencies.of(total), uniform)
+        counts = simulate_counts(model, log_ror, intercept, total, reports, rng)
         cohort = Cohort.from_arrays(map(str, range(events)), cells, counts)
         grid = project(trace_curves(cohort, model.curve, model.nuisance_precision, LIMIT), model.prior).grid
     fit = model.fit(cohort, seed)
     truth, drawn = quantities(log_ror, mixture), quantities(fit.log_ror, fit.mixture)
-    kept = np.linspace(0, fit.log_ror[..., 0].size - 1, KEPT_DRAWS).astype(int)
-    ranks = {name: int((drawn[name].ravel()[kept] < truth[name]).sum()) for name in truth}
-    return ranks | {"passed": fit.diagnostics.ok, "attempts": fit.diagnostics.attempts}
+    ranks = {name: rank(drawn[name], truth[name]) for name in truth}
+    return [ranks | {"passed": fit.diagnostics.ok, "attempts": fit.diagnostics.attempts}]
+
+
+def database_replicates(seed: int) -> list[dict[str, int | bool]]:
+    """Most true log RORs are near 0, a tenth are not, and every product has its own general over-reporting."""
+    rng, shape = np.random.default_rng([seed, len(SCENARIOS)]), (30, 150)
+    truth = rng.normal(0, np.where(rng.random(shape) < 0.1, 1.0, 0.15)) + rng.normal(0, 0.1, (shape[0], 1))
+    reports = simulated_database(truth, 30_000, seed)
+    events = rng.choice(shape[1], SAVED_EVERY, replace=False)
+    ranks = {}
+    for name, product in {"a product often given with another": 1, "a rare product": 20}.items():
+        fit = SignalModel().fit(reports.cohort(reports.products[product], min_reports=0), seed)
+        ranks[name] = [rank(fit.log_ror[..., event], truth[product, event]) for event in events]
+    return (
+        pd.DataFrame(ranks)
+        .assign(passed=fit.diagnostics.ok, attempts=fit.diagnostics.attempts)
+        .to_dict("records")
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", default=[*SCENARIOS, "database"])
     parser.add_argument("--replicates", type=int, default=240)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
-    scenarios = {}
     with ProcessPoolExecutor(options.workers) as executor:
-        for name in SCENARIOS:
-            batch = run_batch(
-                replicate, {seed: (name, seed) for seed in range(options.replicates)}, executor, name
-            )
-            if batch.failures:
-                raise SystemExit(f"{name}: {batch.failures}")
-            scenarios[name] = pd.DataFrame(batch.results.values()).to_dict("list")
-            print(name, json.dumps(scenarios[name]), flush=True)
-    header = {
-        "stan_sha256": FAST.digest,
-        "sampler": asdict(default_sampler(MixturePrior())),
-        "draws": KEPT_DRAWS,
-    }
-    RESULTS.write_text(json.dumps(header | {"scenarios": scenarios}) + "\n")
+        for name in options.scenarios:
+            rows, code = [], stamp(name)
+            for first in range(0, options.replicates, SAVED_EVERY):
+                if name == "database":
+                    rows += database_replicates(first)
+                else:
+                    jobs = [(name, seed) for seed in range(first, first + SAVED_EVERY)]
+                    rows += [row for (row,) in run_all(replicate, jobs, executor, name)]
+                saved = {"stamp": code, "draws": KEPT_DRAWS, "results": pd.DataFrame(rows).to_dict("list")}
+                (TESTS / f"signals/calibration/{name}.json").write_text(json.dumps(saved) + "\n")
 
 
 if __name__ == "__main__":

@@ -52,10 +52,17 @@ def score(spread: float, seed: int) -> list[dict[str, object]]:
         fit = model.fit(cohort, seed)
         draws = fit.log_ror.reshape(-1, len(truth))
         lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
-        errors = (draws.mean(axis=0) - truth) ** 2
+        misses, kept = draws.mean(axis=0) - truth, counts.sum(axis=1) >= 3
+        errors = misses**2
         rows.append(
-            {"spread": spread, "seed": seed, "model": name, "dic": curve_dic(fit)[0], "mse": errors.mean()}
-            | {"mse_both_seen": errors[counts.min(axis=1) > 0].mean()}
+            {
+                "spread": spread,
+                "seed": seed,
+                "model": name,
+                "dic": curve_dic(fit.calls)[0],
+                "mse": errors.mean(),
+            }
+            | {"mse_3": errors[kept].mean(), "bias_3": misses[kept].mean()}
             | {"coverage": np.mean((lower < truth) & (truth < upper))}
         )
     return rows
@@ -70,16 +77,20 @@ def run_study(datasets: int, executor: Executor | None = None) -> pd.DataFrame:
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
-    """Average over data sets, with each model's paired differences from the DPM."""
-    reference = scores[scores["model"] == "DPM"].set_index(["spread", "seed"])[["mse", "dic"]]
-    scores = scores.join(reference, on=["spread", "seed"], rsuffix="_dpm")
+    """Average over data sets, with each model's paired differences from the DPM.
+
+    The columns that end in 3 are of the events with 3 or more reports, which a cohort keeps by default.
+    """
+    reference = scores[scores["model"] == "DPM"].set_index(["spread", "seed"])[["mse", "mse_3", "dic"]]
+    scores = scores.join(reference.add_suffix("_dpm"), on=["spread", "seed"])
     scores["mse_more"] = scores["mse"] - scores["mse_dpm"]
+    scores["mse_3_more"] = scores["mse_3"] - scores["mse_3_dpm"]
     # The default model has other curves, so its DIC is not comparable.
     scores["dic_more"] = (scores["dic"] - scores["dic_dpm"]).where(scores["model"] != "Default")
     groups = scores.groupby(["spread", "model"], sort=False)
-    table = groups[["mse", "mse_more", "mse_both_seen", "coverage", "dic_more"]].mean()
+    table = groups[["mse", "mse_more", "coverage", "dic_more", "bias_3", "mse_3", "mse_3_more"]].mean()
     table.insert(2, "mse_more_se", groups["mse_more"].sem())
-    return table
+    return table.assign(mse_3_more_se=groups["mse_3_more"].sem(), bias_3_se=groups["bias_3"].sem())
 
 
 def zero_shares() -> pd.Series:

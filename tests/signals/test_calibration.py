@@ -1,30 +1,37 @@
 """The stored results of scripts/studies/calibration.py, judged without refitting."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pytest
+from calibrated_code import python_digest, stamp
 from scipy import stats
 
-from aestan import MixturePrior
-from aestan.signals.mixture.posterior import FAST, default_sampler
-
-STORED = json.loads(Path(__file__).with_name("calibration.json").read_text())
+SCENARIOS = ("rich", "sparse", "regression", "database")
+STORED = {
+    name: json.loads((Path(__file__).parent / f"calibration/{name}.json").read_text()) for name in SCENARIOS
+}
 RANKS = {
     f"{scenario}, {quantity}": np.array(ranks)
-    for scenario, results in STORED["scenarios"].items()
-    for quantity, ranks in results.items()
+    for scenario, stored in STORED.items()
+    for quantity, ranks in stored["results"].items()
     if quantity not in ("passed", "attempts")
 }
 
 
-def test_calibration_is_of_this_program_and_sampler():
-    stale = "Run scripts/studies/calibration.py again."
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_calibration_is_of_this_code_and_sampler(scenario):
+    assert STORED[scenario]["stamp"] == stamp(scenario), (
+        f"Run scripts/studies/calibration.py {scenario} again."
+    )
 
-    assert STORED["stan_sha256"] == FAST.digest, stale
-    assert STORED["sampler"] == asdict(default_sampler(MixturePrior())), stale
+
+def test_the_digest_follows_the_computation_and_not_its_description():
+    digest = python_digest(["def f(x):\n    return x + 0\n"])
+
+    assert digest == python_digest(['import a\ndef f(x: int) -> int:\n    "Words."\n    return x+0  # why\n'])
+    assert digest != python_digest(["def f(x):\n    return x + 1\n"])
 
 
 @pytest.mark.parametrize("name", RANKS)

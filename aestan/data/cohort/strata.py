@@ -47,7 +47,7 @@ def band_ages(ages: Any, age_bands: Sequence[float] = AGE_BANDS) -> "pd.Categori
     """Return ages as bands; each of ``age_bands`` is the first age of a band."""
     edges = sorted({0.0, *band_edges(age_bands)})
     labels = [
-        f"{low:g}-{high - 1:g}" if low % 1 == high % 1 == 0 else f"{low:g} to <{high:g}"
+        f"{low:g}-{high - 1:g}" if low % 1 == high % 1 == 0 and high > low + 1 else f"{low:g} to <{high:g}"
         for low, high in itertools.pairwise(edges)
     ] + [f"{edges[-1]:g}+"]
     ages = np.asarray(ages, dtype=float)

@@ -1,6 +1,6 @@
 """Products that share most of an event's cases, so that neither's effect can be taken as known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,8 @@ class Overlaps:
     ----------
     credit : array
         The companions' log relative risk that is given back to a product which could be the only cause.
+    standing : array
+        The `Exposure.standing` that comes with it.
     information : array
         The share of its information that is left when a companion's effect is free too.
     shared : three rows
@@ -32,12 +34,13 @@ class Overlaps:
     """
 
     credit: Floats
+    standing: Floats
     information: Floats
     shared: Ints
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> Self:
-        return cls(np.zeros(shape), np.ones(shape), np.empty((3, 0), dtype=int))
+        return cls(np.zeros(shape), np.zeros(shape), np.ones(shape), np.empty((3, 0), dtype=int))
 
     @classmethod
     def of(
@@ -66,15 +69,16 @@ class Overlaps:
             (share * (1 - share)).prod(axis=0) + 1e-12
         )
         left = 1 - np.clip(correlation, 0, 1) ** 2
-        for side, product in enumerate((one, other)):
-            overlap = now[0] / total / share[side]
-            np.add.at(result.credit, (product, event), suffices[side] * overlap * effects[1 - side])
+        for side, (product, companion) in enumerate(((one, other), (other, one))):
+            given_back = suffices[side] * now[0] / total / share[side]
+            np.add.at(result.credit, (product, event), given_back * effects[1 - side])
+            np.add.at(result.standing, (product, event), given_back * exposure.standing[companion])
             np.minimum.at(result.information, (product, event), np.where(suffices[side], 1, left))
         either = suffices.all(axis=0)
         shared = np.hstack(
             [np.array([one, other, event])[:, either], np.array([other, one, event])[:, either]]
         )
-        return cls(result.credit, result.information, shared)
+        return replace(result, shared=shared)
 
 
 # The four groups of reports are those with both products, the first only, the second only, and neither.
@@ -117,7 +121,7 @@ def _overlapping(exposure: Exposure, cases: Any, observed: Floats) -> tuple[Ints
     return product[common.row[kept]], product[common.col[kept]], event[common.row[kept]], common.data[kept]
 
 
-def _fitted_together(exposure: Exposure, fitted: Floats, one: Ints, other: Ints, event: Ints) -> Floats:
+def _fitted_together(exposure: Exposure, fitted: Floats, one: Ints, other: Ints, event: Ints) -> Any:
     """Return the fitted cases of each event in the reports that name both products."""
     duos, which = np.unique(one * exposure.members.shape[1] + other, return_inverse=True)
     first, second = (exposure.combinations[each] for each in np.divmod(duos, exposure.members.shape[1]))

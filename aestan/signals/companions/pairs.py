@@ -58,7 +58,7 @@ class Pairs:
     weight: Floats
     curves: BinomialCurves
     shared: Ints
-    log_risk: Floats | None = None
+    log_risk: Any = None
 
     @classmethod
     def joined(cls, blocks: Sequence[Self]) -> Self:
@@ -66,16 +66,18 @@ class Pairs:
             return np.concatenate([getattr(part, name) for part in parts], axis=-1)
 
         curves = [block.curves for block in blocks]
-        return cls(
-            *(join(blocks, name) for name in ("product", "event", "observed", "weight")),
-            BinomialCurves(*(join(curves, name) for name in ("cases", "trials", "offset"))),
-            join(blocks, "shared"),
-            None if blocks[0].log_risk is None else join(blocks, "log_risk"),
+        product, event, observed, weight = (
+            join(blocks, name) for name in ("product", "event", "observed", "weight")
         )
+        together = BinomialCurves(*(join(curves, name) for name in ("cases", "trials", "offset")))
+        log_risk = None if blocks[0].log_risk is None else join(blocks, "log_risk")
+        return cls(product, event, observed, weight, together, join(blocks, "shared"), log_risk)
 
     def __getitem__(self, rows: Ints) -> Self:
-        parts = self.product, self.event, self.observed, self.weight, self.curves
-        return type(self)(*(part[rows] for part in parts), self.shared)
+        own = {
+            name: getattr(self, name)[rows] for name in ("product", "event", "observed", "weight", "curves")
+        }
+        return type(self)(**own, shared=self.shared)
 
     @property
     def keys(self) -> Ints:
@@ -147,6 +149,8 @@ class PairTracer:
             overlaps = Overlaps.of(exposure, cases, observed, log_risk, fitted, total)
         fitted = exposure.combinations @ fitted
         reference = self._reference(log_risk + overlaps.credit)
+        if self.comparator is None:
+            reference *= np.minimum(exposure.standing[:, None] + overlaps.standing, 1)
         # The log of the factor from a product's fitted risk to that at an ROR of 1.
         to_null = reference - overlaps.credit - log_risk
         expected = fitted * np.exp(to_null)
@@ -195,7 +199,7 @@ class PairTracer:
         return match_tables(pair, size[cell], rest, total, expected, observed[chosen], guess)
 
     def _reference(self, log_risk: Floats) -> Floats:
-        """Return the log risk that each product is compared with: the comparator's, or the others' median."""
+        """Return the log risk of what would be given in each product's place: the comparator, or the others' median."""
         if self.comparator is not None:
             return log_risk[[self.comparator]]
         leading, votes = self._votes
@@ -218,7 +222,8 @@ class PairTracer:
         leading, others = order[:_LEADING_PRODUCTS], order[_LEADING_PRODUCTS:]
         named = exposure.combinations[leading].T * exposure.reports.sum(axis=0, dtype=float)[:, None]
         apart = np.maximum(sizes[leading] - (exposure.combinations @ named).toarray(), 0)
-        votes = np.column_stack([np.sqrt(apart), np.full(len(sizes), np.sqrt(sizes[others]).sum() + 1e-9)])
+        rest = np.sqrt(sizes[others]) @ exposure.standing[others] + 1e-9
+        votes = np.column_stack([np.sqrt(apart) * exposure.standing[leading], np.full(len(sizes), rest)])
         return leading, (votes / votes.sum(axis=1, keepdims=True)).astype(np.float32)
 
     @cached_property

@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import lsqr
 from scipy.special import gammaln, softmax
 
 from aestan.arrays import Floats, Ints
@@ -69,7 +71,22 @@ class Exposure:
         named = self.combinations @ (self.reports.sum(axis=0) * self.products_a_report)
         return np.maximum(named / np.maximum(self.product_reports, 1), 1).astype(np.float32)
 
-    def fitted(self, log_risk: Floats, totals: Floats) -> tuple[Floats, Floats, Floats]:
+    @cached_property
+    def standing(self) -> Floats:
+        """How far each product takes another's place in a report (1), rather than being added to it (0).
+
+        Raising every log risk in proportion to this changes all reports' risks most nearly alike, so the data say
+        least about it.
+        """
+        root, sizes = (
+            np.sqrt(self.reports.sum(axis=0, dtype=float)),
+            np.sqrt(np.maximum(self.product_reports, 1)),
+        )
+        return (
+            lsqr(csr_array(self.members * root[:, None] / sizes), root, atol=1e-4, btol=1e-4)[0] / sizes
+        ).clip(0, 1)
+
+    def fitted(self, log_risk: NDArray[Any], totals: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each combination's relative risk, their sum over each stratum's reports, and its fitted cases."""
         risk = self.members @ log_risk
         np.exp(np.clip(risk, -_LARGEST_LOG_RISK, _LARGEST_LOG_RISK, out=risk), out=risk)
@@ -79,7 +96,7 @@ class Exposure:
         return risk, weight, cases
 
 
-def fit_log_risks(exposure: Exposure, totals: Floats, cases: Any, start: Floats | None = None) -> Floats:
+def fit_log_risks(exposure: Exposure, totals: Floats, cases: Any, start: Any = None) -> NDArray[np.float32]:
     """Return the log relative risks, as products x events.
 
     Every product moves at once toward its posterior mean given the others, so their order decides nothing.
@@ -116,7 +133,7 @@ def fit_log_risks(exposure: Exposure, totals: Floats, cases: Any, start: Floats 
     return result
 
 
-def _log_posterior_mean(observed: Floats, log_expected: Floats) -> Floats:
+def _log_posterior_mean(observed: Floats, log_expected: Floats) -> NDArray[np.float32]:
     """Return the log of each relative risk's posterior mean under the working prior."""
     position = (np.clip(log_expected, -_TABLE_REACH, _TABLE_REACH) + _TABLE_REACH) / _TABLE_STEP + 0.5
     result = _WITH_NO_CASE[position.astype(np.int32)]

@@ -154,7 +154,7 @@ def binned_evidence(curves: BinomialCurves, totals: Ints, weight: Floats, prior:
     scale = np.exp(-(np.minimum(cases, rest) - 2) * _COUNT_STEP / 2)
     place = np.round(centre / np.maximum(_CENTRE_STEP * scale, _FINEST_CENTRE))
     bins = pd.factorize(((place * 64 + cases) * 64 + rest) * 8 + band_of(totals))[0]
-    multiplicity = np.bincount(bins, weight)
+    multiplicity: Any = np.bincount(bins, weight)
 
     def mean(values: Any) -> Floats:
         return np.bincount(bins, weight * values) / multiplicity
