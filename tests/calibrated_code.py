@@ -13,7 +13,7 @@ _ONE_PRODUCT = [
     *(f"curves/{name}.py" for name in ("conditional", "curves", "likelihood", "regression")),
     *(
         f"mixture/{name}.py"
-        for name in ("evidence", "frequency", "grid", "mixture", "posterior", "representatives")
+        for name in ("evidence", "frequency", "grid", "mixture", "posterior", "representatives", "starts")
     ),
 ]
 _DATABASE = ["companions/*.py", "curves/binomial.py", "mixture/database.py", "database.py"]

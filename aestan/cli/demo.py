@@ -18,7 +18,7 @@ def demo(
     from aestan.signals import SignalModel, simulate_reports
 
     model = SignalModel()
-    cohort = simulate_reports(spread=0.1, seed=seed).cohort("SIMULATED-TARGET", "SIMULATED-COMPARATOR")
+    cohort = simulate_reports(spread=0.1, seed=seed).cohort("SIMULATED-TARGET")
     fit = model.fit(cohort, seed)
     print_signals(fit)
     write_results(fit, out, "demo", facts={"simulated": True})

@@ -27,6 +27,7 @@ from aestan.signals.database import DatabaseCurves
 from aestan.signals.fit import SignalFit
 from aestan.signals.mixture import posterior
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
+from aestan.signals.mixture.starts import starting_values
 from aestan.validate import one_of, positive
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class SignalModel(Model):
             evidence = whole.evidence(prior)
         else:
             evidence = posterior.weigh(curves, prior, cohort.event_totals)[1]
-        inits = posterior.fast_inits(prior, evidence, np.random.default_rng(1))
+        (inits,) = starting_values(prior, evidence, 1, np.random.default_rng(1))
         return export(posterior.FAST, evidence.stan_data() | prior.stan_data(), folder, arguments, inits)
 
     def check_controls(self, cohort: Cohort, curves: Curves) -> None:

@@ -67,13 +67,21 @@ def compare(table: Path, python: str, folder: Path) -> None:
     from aestan.signals.screening.model import screen
 
     frame = read(table)
-    ours = time_call(lambda: screen(frame).summary(), REPEATS)
-    fit = screen(frame)
+    ours = time_call(lambda: screen(frame, adjust="none", model=False).summary(), REPEATS)
+    fit = screen(frame, adjust="none", model=False)
     counts = fit.pairs[["n", "n_product", "n_event", "ebgm", "eb05"]].assign(total=fit.settings["n_reports"])
     counts.to_csv(folder / "counts.csv", index=False)
     peer = json.loads(time_command([python, __file__, table, "--counts", folder / "counts.csv"]).result)
     command = time_command(
-        [Path(sys.executable).with_name("aestan"), "screen", table, "--out", folder / "out"]
+        [
+            Path(sys.executable).with_name("aestan"),
+            "screen",
+            table,
+            "--no-model",
+            "--adjust=none",
+            "--out",
+            folder / "out",
+        ]
     )
 
     print(f"{table.name}: {len(frame):,} rows, {len(fit.pairs):,} pairs (CPU seconds)")
@@ -81,7 +89,9 @@ def compare(table: Path, python: str, folder: Path) -> None:
     for pairs, seconds in zip(("all pairs", "pairs of 3 or more"), peer["seconds"], strict=True):
         print(f"  vigipy convert, PRR, BCPNN, GPS, {pairs}: {seconds:.2f} ({seconds / ours.cpu:.1f} times)")
     if {"age", "sex"} <= set(frame):
-        print(f"  aestan, by age and sex: {time_call(lambda: screen(frame, adjust=['age', 'sex'])).cpu:.2f}")
+        print(
+            f"  aestan, by age and sex: {time_call(lambda: screen(frame, adjust='age,sex', model=False)).cpu:.2f}"
+        )
     print(f"  aestan screen, file to report: {command.cpu:.2f}")
     print(f"  priors: aestan {fit.prior}; vigipy {np.round(peer['prior'], 4)}")
     gain = log_likelihood(astuple(fit.prior), fit.pairs) - log_likelihood(peer["prior"], fit.pairs)

@@ -23,7 +23,7 @@ def no_cmdstan(tmp_path, monkeypatch):
 
 
 def test_writes_every_measure_without_a_compiler(cli, table, tmp_path, no_cmdstan):
-    result = cli("screen", table, "--out", tmp_path / "out")
+    result = cli("screen", table, "--no-model", "--out", tmp_path / "out")
 
     assert result.status == 0
     summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
@@ -33,13 +33,13 @@ def test_writes_every_measure_without_a_compiler(cli, table, tmp_path, no_cmdsta
     assert ("A", "'=1+1") in summary.index
     run = json.loads((tmp_path / "out/run.json").read_text())
     assert (run["n_reports"], run["n_pairs"]) == (6, 6)
-    assert run["files"] == ["products.csv", "report.html", "summary.csv"]
+    assert run["files"] == ["attrition.csv", "products.csv", "report.html", "summary.csv"]
     for place in (result.err, (tmp_path / "out/report.html").read_text("utf-8"), " ".join(run["notes"])):
         assert "Too few pairs" in place
 
 
 def test_options_reach_the_screen(cli, table):
-    result = cli("screen", table, "--product", "a", "--exclude", "z")
+    result = cli("screen", table, "--no-model", "--product", "a", "--exclude", "z")
 
     assert "6 reports, 3 product-event pairs" in result.out
     assert result.err.count("Excluded z") == 1
@@ -47,7 +47,11 @@ def test_options_reach_the_screen(cli, table):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--adjust", "age"], "age"), (["--product", "C"], "'C'"), (["--workers", 2], "--model")],
+    [
+        (["--adjust", "age"], "age"),
+        (["--product", "C"], "'C'"),
+        (["--workers", 2, "--no-model"], "--no-model"),
+    ],
 )
 def test_bad_options_exit_with_2(cli, table, options, message):
     result = cli("screen", table, *options)
@@ -60,7 +64,7 @@ def test_age_bands_set_the_strata(cli, table, tmp_path):
     frame = pd.read_csv(table)
     frame.assign(age=frame.report_id.isin([1, 3]) * 10 + 35).to_csv(table, index=False)
 
-    cli("screen", table, "--adjust", "age", "--age-bands", "40", "--out", tmp_path / "out")
+    cli("screen", table, "--adjust", "age", "--age-bands", "40", "--no-model", "--out", tmp_path / "out")
 
     # x is in both older reports, of which A has one. The usual bands, one stratum here, would give 2 x 2 / 6.
     summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
@@ -69,7 +73,7 @@ def test_age_bands_set_the_strata(cli, table, tmp_path):
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(table):
     table.write_text(table.read_text().replace(",y", ",Guillain-Barré"), "utf-8")
-    command = [sys.executable, "-c", "from aestan.cli.app import main; main()", "screen", table]
+    command = [sys.executable, "-c", "from aestan.cli.app import main; main()", "screen", table, "--no-model"]
 
     result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
 
@@ -95,24 +99,32 @@ def test_the_model_without_a_toolchain_is_one_error(cli, table, no_cmdstan):
     assert "CMDSTAN" in result.err
 
 
-def test_a_failed_product_exits_with_3_and_keeps_the_rest(cli, table, tmp_path, monkeypatch):
-    from aestan.signals.model import SignalModel
-
-    real = SignalModel.fit
-
-    def fit(model, cohort, seed):
-        if cohort.settings["target"] == ["B"]:
-            raise MemoryError("no room")
-        return real(model, cohort, seed=seed)
-
-    monkeypatch.setattr(SignalModel, "fit", fit)
-
-    result = cli("screen", table, "--model", "--workers", 2, "--seed", 1, "--out", tmp_path / "out")
+def test_failed_checks_exit_with_3_and_keep_the_classical_measures(cli, table, tmp_path):
+    result = cli(
+        "screen", table, "--draws", 10, "--prior", "components=2", "--seed", 1, "--out", tmp_path / "out"
+    )
 
     assert result.status == 3
-    assert "gave no result for B" in result.out
-    summary = pd.read_csv(tmp_path / "out/summary.csv").set_index(["product", "event"])
-    assert 0 < summary.loc[("A", "y"), "prob_signal"] < 1
-    assert summary.loc["B", "log_ror"].isna().all()
+    summary = pd.read_csv(tmp_path / "out/summary.csv")
+    assert (summary.model_status == "checks failed").all()
     assert summary["ebgm"].notna().all()
-    assert "MemoryError: no room" in (tmp_path / "out/products.csv").read_text()
+
+
+def test_filters_choose_the_reports_and_are_named_in_every_output(cli, table, tmp_path):
+    frame = pd.read_csv(table)
+    frame.assign(date="2020-0" + frame.report_id.astype(str) + "-01", serious=frame.report_id != 4).to_csv(
+        table, index=False
+    )
+    options = ("--start", "2020-02-01", "--end", "2020-05-31", "--serious", "--prior", "precision=1")
+
+    result = cli("screen", table, *options, "--workers", 2, "--out", tmp_path / "out")
+
+    assert "3 reports, 3 product-event pairs" in result.out
+    for text in (
+        result.out,
+        *(
+            (tmp_path / "out" / name).read_text("utf-8")
+            for name in ("report.html", "run.json", "products.csv")
+        ),
+    ):
+        assert "Only serious reports, reports from 2020-02-01 and what was known by 2020-05-31" in text

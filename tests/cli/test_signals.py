@@ -59,6 +59,102 @@ def test_writes_every_result_and_clears_the_last_runs(signals, tmp_path):
     assert (tmp_path / "groups.txt").exists()
 
 
+def read(signals, folder, *options):
+    result = signals(*NO_STAN, *options, "--out", folder)
+    assert result.status == 0, result.err
+    return pd.read_csv(folder / "summary.csv").set_index("event").sort_index(), json.loads(
+        (folder / "run.json").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--ror", 1000),
+        ("--times-median", 1000),
+        ("--min-cases", 5000),
+        ("--ror", 10, "--probability", 0.99999),
+    ],
+)
+def test_each_part_of_the_rule_can_withhold_every_signal(signals, tmp_path, options):
+    summary, run = read(signals, tmp_path, *options)
+
+    assert not summary.signal.any()
+    assert str(options[-1]) in run["rule"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (
+            (),
+            "strata of age (bands from 0.25, 0.5, 1, 2, 5, 12, 18, 30, 50, 65) and sex. Adjusted for the other",
+        ),
+        (("--adjust", "none"), "No strata."),
+        (("--adjust", "sex", "--no-companions", "--continuous", "age"), "strata of sex. Adjusted for age."),
+        (("--sex", "M", "--max-age", 29), "Only patients who are male and ages up to 29"),
+    ],
+)
+def test_every_output_says_what_was_compared(signals, tmp_path, options, words):
+    summary, run = read(signals, tmp_path, *options)
+
+    for text in (summary.scope.iloc[0], run["scope"], (tmp_path / "report.html").read_text("utf-8")):
+        assert words in text
+
+
+def test_rare_events_are_set_aside_and_the_own_mixture_has_no_typical_ror(signals, tmp_path):
+    summary, run = read(signals, tmp_path, "--min-reports", 200, "--own-mixture")
+
+    assert (summary.n_target + summary.n_comparator).min() >= 200
+    assert f"Set aside {30 - len(summary)} events" in " ".join(run["notes"])
+    assert aestan.load(tmp_path / "fit.nc").typical is None
+
+
+def test_fewer_controls_to_exceed_lower_the_bar_and_secondary_classes_are_read(signals, tmp_path):
+    (tmp_path / "controls.txt").write_text(
+        "event\n" + "".join(f"Simulated event {j:04}\n" for j in range(1, 13))
+    )
+    line = "1$1$1$1$Simulated event 0020$HLT$HLGT${}$X$$1${}$\n"
+    (tmp_path / "mdhier.asc").write_text(line.format("First", "Y") + line.format("Second", "N"))
+    options = ("--negative-controls", tmp_path / "controls.txt", "--groups", tmp_path / "mdhier.asc")
+
+    strict, _ = read(signals, tmp_path / "strict", *options)
+    lax, _ = read(signals, tmp_path / "lax", *options, "--controls-exceeded", 1, "--all-classes")
+
+    assert lax.signal.sum() > strict.signal.sum()
+    assert [len(pd.read_csv(tmp_path / name / "enrichment.csv")) for name in ("strict", "lax")] == [1, 2]
+
+
+def test_the_page_names_no_report_and_no_cases_leaves_them_out_of_every_file(cli, reports, tmp_path):
+    frame = pd.read_csv(reports)
+    frame.assign(report_id="PRIVATE-" + frame.report_id.astype(str)).to_csv(
+        tmp_path / "private.csv", index=False
+    )
+    command = ("signals", tmp_path / "private.csv", "--target", SIDES[0], *NO_STAN, "--out", tmp_path / "out")
+
+    cli(*command)
+    naming = {path.name for path in (tmp_path / "out").iterdir() if b"PRIVATE-" in path.read_bytes()}
+    assert naming - {"fit.nc"} == {"cases.csv"}
+
+    cli(*command, "--no-cases")
+    assert not [path for path in (tmp_path / "out").iterdir() if b"PRIVATE-" in path.read_bytes()]
+    assert aestan.load(tmp_path / "out/fit.nc").cohort.case_series is None
+
+
+def test_target_start_drops_only_the_targets_earlier_reports(cli, reports, tmp_path):
+    frame = pd.read_csv(reports)
+    frame.assign(date=frame.report_id.mod(2).map({0: "2020-01-05", 1: "2020-03-05"})).to_csv(
+        tmp_path / "dated.csv", index=False
+    )
+    sides = frame.query("report_id % 2 == 1 or product != @SIDES[0]").groupby("product").report_id.nunique()
+
+    result = cli(
+        "signals", tmp_path / "dated.csv", "--target", SIDES[0], "--target-start", "2020-02-01", *NO_STAN
+    )
+
+    assert f"{sides[SIDES[0]]:,} target against {sides[SIDES[1]]:,} comparator" in result.out
+
+
 def test_failed_checks_exit_3_and_head_the_report(signals, tmp_path):
     result = signals("--draws", 10, "--prior", "components=2", "--out", tmp_path)
 

@@ -7,7 +7,8 @@ from aestan.arrays import Floats, Ints
 from aestan.signals.curves.binomial import BinomialCurves
 from aestan.signals.curves.curves import LIMIT
 
-_PASSES = 3
+# A curve is matched again until that is done within this many standard errors of its mode.
+_NEAR_THE_MODE, _MOST_PASSES, _LONGEST_STEP = 0.3, 30, 2
 _NEAREST_MARGIN = 1e-9
 
 
@@ -39,21 +40,36 @@ def match_tables(
     # Fisher's noncentral hypergeometric mean m obeys m (a + k m) = OR (c - b m + k m^2), given a binomial's variance.
     k, a, b, c = 1 - 1 / most, everyone - row - column + 1, row + column - 1, row * column
     null_odds_ratio = null * (a + k * null) / (c - b * null + k * null**2)
-    log_ror = guess
-    for _ in range(_PASSES):
-        odds_ratio = null_odds_ratio * np.exp(log_ror)[pair]
-        linear, constant = a + odds_ratio * b, odds_ratio * c
-        slope = np.sqrt(np.maximum(linear**2 - 4 * k * (odds_ratio - 1) * constant, 1e-300))
-        mean = 2 * constant / (linear + slope)
+    tables = np.array([k, a, b, c, null_odds_ratio])
+    log_ror, moving = guess.copy(), np.arange(pairs)
+    curves = BinomialCurves(observed, np.zeros(pairs), np.zeros(pairs))
+    for _ in range(_MOST_PASSES):
         mean, variance = (
-            np.bincount(pair, each, pairs) + 1e-300 for each in (mean, mean * (a + k * mean) / slope)
+            np.bincount(pair, x, pairs)[moving] + 1e-300 for x in _moments(tables, np.exp(log_ror)[pair])
         )
-        chance = np.clip(1 - variance / mean, 1e-9, 1 - 1e-12)
-        trials = np.maximum(mean / chance, observed)
-        offset = logit(np.clip(mean / trials, 1e-30, 1 - 1e-12)) - log_ror
-        # One trial at the null's chance keeps the mode of an empty or full table finite.
-        prior = np.clip(expit(offset), 1e-9, 1 - 1e-9)
-        log_ror = np.clip(
-            np.log((observed + prior) / (trials - observed + 1 - prior)) - offset, -LIMIT, LIMIT
-        )
-    return BinomialCurves(observed, trials, np.where(trials > 1e-100, offset, 0))
+        cases, here = observed[moving], log_ror[moving]
+        trials = np.maximum(mean / np.clip(1 - variance / mean, 1e-9, 1 - 1e-12), cases)
+        offset = logit(np.clip(mean / trials, 1e-30, 1 - 1e-12)) - here
+        curves.trials[moving], curves.offset[moving] = trials, np.where(trials > 1e-100, offset, 0)
+        # One more trial, at the null's chance, keeps the mode of an empty or full table finite.
+        chance = np.clip(expit(offset), 1e-9, 1 - 1e-9)
+        step = np.log((cases + chance) / (trials - cases + 1 - chance)) - offset - here
+        # Far from the mode the match can be poor, so go little further than Newton would.
+        reach = np.minimum(1.5 * np.abs(cases - mean) / variance, _LONGEST_STEP)
+        log_ror[moving] = np.clip(here + np.clip(step, -reach, reach), -LIMIT, LIMIT)
+        moving = moving[(log_ror[moving] - here) ** 2 * (variance + 0.5) > _NEAR_THE_MODE**2]
+        if not len(moving):
+            break
+        kept = np.flatnonzero(np.isin(pair, moving, kind="table"))
+        pair, tables = pair[kept], tables.take(kept, axis=1)
+    return curves
+
+
+def _moments(tables: Floats, ror: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and variance of each table's count: the quadratic's root, and its slope in the log ROR."""
+    k, a, b, c, null_odds_ratio = tables
+    odds_ratio = null_odds_ratio * ror
+    linear, constant = a + odds_ratio * b, odds_ratio * c
+    slope = np.sqrt(np.maximum(linear**2 - 4 * k * (odds_ratio - 1) * constant, 1e-300))
+    mean = 2 * constant / (linear + slope)
+    return mean, mean * (a + k * mean) / slope

@@ -30,6 +30,7 @@ from aestan.signals.mixture.frequency import Frequencies
 from aestan.signals.mixture.grid import FLOOR, STEP, Grid, Projection, normal_density
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
+from aestan.signals.mixture.starts import starting_values
 from aestan.wording import listed
 
 if TYPE_CHECKING:
@@ -116,18 +117,6 @@ def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) 
     }
 
 
-def fast_inits(prior: MixturePrior, evidence: Evidence, rng: np.random.Generator) -> dict[str, Any]:
-    """Start with wide components, so that no event lies where the density has underflowed."""
-    return {
-        "weight": rng.dirichlet(np.full(prior.components, 5.0)),
-        "bulk": evidence.grid.centre,
-        "deviation": rng.normal(size=prior.components),
-        "spread": prior.spread_max / 2,
-        "packed_log_rate": np.log(prior.precision_shape),
-        "log_unit_precision": np.log(prior.precision_shape) + rng.uniform(-1, 1, prior.components),
-    } | ({"tilt": np.zeros(2)} if evidence.frequencies.vary else {})
-
-
 def sample_mixture(
     evidence: Evidence,
     prior: MixturePrior,
@@ -138,7 +127,7 @@ def sample_mixture(
     tolerance: float = representatives.TOLERANCE,
 ) -> tuple[Result, Diagnostics]:
     """Sample the mixture in Stan, on representatives where they match, and ``finish`` with its draws."""
-    inits = [fast_inits(prior, evidence, rng) for _ in range(sampler.chains)]
+    inits = starting_values(prior, evidence, sampler.chains, rng)
 
     def sample_with(chosen: Evidence) -> tuple[Result, Diagnostics]:
         def judge(draws: Draws) -> tuple[tuple[Draws, Result | None], Diagnostics]:

@@ -229,7 +229,9 @@ def _queue_first(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _looks_table(looks: Sequence[Look], history: pd.DataFrame, dates: list[str]) -> pd.DataFrame:
-    rows = pd.DataFrame([(look.reports, look.refitted) for look in looks], [look.date for look in looks])
-    rows = rows.set_axis(["reports", "mixture_fitted"], axis=1).reindex(dates, fill_value=0)
-    signals = history.groupby("date")["signal"].sum().reindex(dates, fill_value=0)
-    return rows.assign(signals=signals).astype({"mixture_fitted": bool}).rename_axis("date").reset_index()
+    rows = pd.DataFrame({"date": dates})
+    return rows.assign(
+        reports=rows["date"].map({look.date: look.reports for look in looks}).fillna(0).astype(int),
+        signals=rows["date"].map(history.groupby("date")["signal"].sum()).fillna(0).astype(int),
+        mixture_fitted=rows["date"].isin([look.date for look in looks if look.refitted]),
+    )
