@@ -156,7 +156,7 @@ def test_target_start_drops_only_the_targets_earlier_reports(cli, reports, tmp_p
 
 
 def test_failed_checks_exit_3_and_head_the_report(signals, tmp_path):
-    result = signals("--draws", 10, "--prior", "components=2", "--out", tmp_path)
+    result = signals("--draws", 10, "--own-mixture", "--prior", "components=2", "--out", tmp_path)
 
     assert result.status == 3
     assert re.search("CHECKS FAILED after [345] tries", result.out)

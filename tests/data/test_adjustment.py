@@ -30,7 +30,7 @@ def test_the_default_strata_are_those_that_vary():
     cohort = reports.cohort("A")
 
     assert cohort.factors == ("age", "year", "foreign")
-    assert list(cohort.cells["age"].cat.categories) == ["0 to <0.5", "0.5 to <1", "2-4"]
+    assert list(cohort.cells["age"].cat.categories) == ["0 to <0.25", "0.5 to <1", "2-4"]
     assert cohort.settings["period"] == ["2018-06-01", "2020-06-01"]
     assert cohort.settings["companions"]
 

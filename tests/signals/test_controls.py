@@ -141,7 +141,8 @@ def test_repeats_case_and_overlap_in_a_map_change_nothing(doubled):
     overlapping = pd.concat([clean, clean[:30].assign(group="second")])
     expected = doubled.enrichment(clean)
 
-    pd.testing.assert_frame_equal(doubled.enrichment(untidy), expected)
+    counted = expected.assign(n_unmatched=(expected.group == "planted").astype(int))
+    pd.testing.assert_frame_equal(doubled.enrichment(untidy), counted)
     pd.testing.assert_frame_equal(
         doubled.enrichment(overlapping).query("group != 'second'").reset_index(drop=True), expected
     )

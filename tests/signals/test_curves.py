@@ -127,15 +127,26 @@ def test_complete_confounding_is_refused(model, column):
         model.fit(Cohort.from_arrays(["e0"], cells, [[30, 3]]), seed=1)
 
 
-@pytest.mark.parametrize("code", [9999, -999])
-def test_a_code_for_missing_among_numbers_is_named(code):
+@pytest.mark.parametrize(("code", "reports"), [(999, 1), (9999, 1000), (-999, 1000)])
+def test_a_code_for_missing_does_not_undo_the_adjustment(code, reports):
     cells, happened = confounded_by_age()
-    cells.loc[:999, "age"] = code
+    model = SignalModel(prior=IndependentPrior())
+    clean = model.fit(Cohort.from_arrays(["e0"], cells, happened[None]), seed=1).summary()
+    cells.loc[: reports - 1, "age"] = code
 
-    fit = SignalModel(prior=IndependentPrior()).fit(Cohort.from_arrays(["e0"], cells, happened[None]), seed=1)
+    fit = model.fit(Cohort.from_arrays(["e0"], cells, happened[None]), seed=1)
 
-    (warning,) = fit.warnings
-    assert f"age reaches {code}, though most reports lie from 2" in warning
+    assert fit.summary().log_ror.item() == pytest.approx(clean.log_ror.item(), abs=1.5 * clean.sd.item())
+    assert "age" in " ".join(fit.notes)
+
+
+def test_the_papers_cohort_keeps_an_outlier_and_names_it():
+    cells, happened = confounded_by_age()
+    cells.loc[:999, "age"] = 9999
+
+    (caution,) = outlier_warnings(Cohort.from_arrays(["e0"], cells, happened[None], paper=True))
+
+    assert "age reaches 9999, though most reports lie from 2" in caution
 
 
 def test_ordinary_numbers_and_rare_indicators_are_no_outliers():
@@ -145,21 +156,21 @@ def test_ordinary_numbers_and_rare_indicators_are_no_outliers():
     assert outlier_warnings(Cohort.from_arrays(["e0"], cells, happened[None])) == []
 
 
-@pytest.mark.filterwarnings("error")
-def test_an_extreme_value_that_stops_the_regression_is_given_as_a_cause():
+def test_a_number_is_adjusted_for_in_tiny_strata_too():
     cells, happened = confounded_by_age()
-    cells.loc[happened.argmax(), "age"] = 9999
+    points = np.linspace(-1, 2, 301)
 
-    with pytest.raises(InputError, match="extreme values"):
-        trace_curves(Cohort.from_arrays(["e0"], cells, happened[None]), "conditional", 0.01, 20)
+    few, many = (
+        softmax(
+            curve(
+                Cohort.from_arrays(["e0"], cells.assign(site=np.arange(len(cells)) % sites), happened[None]),
+                points,
+            )
+        )
+        for sites in (1, 500)
+    )
 
-
-def test_a_number_with_tiny_strata_is_refused():
-    cells, happened = confounded_by_age(200)
-    cohort = Cohort.from_arrays(["e0"], cells.assign(sex=np.arange(200) // 4), happened[None])
-
-    with pytest.raises(InputError, match="too small to adjust for age"):
-        trace_curves(cohort, "conditional", 0.01, 20)
+    assert many @ points == pytest.approx(few @ points, abs=0.04)
 
 
 @pytest.mark.parametrize("counts", [(3, 0), (40, 25), (9000, 2000)])

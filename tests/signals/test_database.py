@@ -86,8 +86,9 @@ def test_one_report_alone_is_no_signal():
     assert row.prob_signal > 0.9
 
 
-def test_threads_and_dask_give_the_same_numbers(reports):
+def test_threads_and_dask_give_the_same_numbers(reports, monkeypatch):
     distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("aestan.signals.companions.pairs._WIDEST_BLOCK", 100)
     in_series = aestan.screen(reports, model=FIXED).summary()
     cluster = distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 

@@ -11,6 +11,7 @@ from signal_data import SIDES, by_event, stratified, two_groups
 
 import aestan
 from aestan import IndependentPrior, InputError, Sampler, SignalModel
+from aestan.core import to_plain
 from aestan.signals import compare_fits
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\bad{$", "_hidden"]
@@ -89,7 +90,7 @@ def test_report_keeps_text_as_text_and_names_its_rule(full_fit, tmp_path):
     assert "&lt;script&gt;alert(1)" in html
     assert "http" not in html.replace("http-equiv", "").split("base64")[0]
     assert html.count("<img") == 7
-    for phrase in ("all 12 negative controls", "not a cause", "DIC of the curves", "simulated", "Provenance"):
+    for phrase in ("all 12 negative controls", "not a cause", "DIC of the curves", "simulated", "provenance"):
         assert phrase in html
 
 
@@ -106,7 +107,7 @@ def test_a_saved_fit_comes_back_whole(full_fit, tmp_path):
     loaded = aestan.load(full_fit.save(tmp_path / "fit.nc"))
 
     assert loaded.model == full_fit.model
-    assert loaded.facts() == full_fit.facts()
+    assert to_plain(loaded.facts()) == to_plain(full_fit.facts())
     assert loaded.idata.identical(full_fit.idata)
     for name, table in full_fit.tables().items():
         pd.testing.assert_frame_equal(loaded.tables()[name], table)

@@ -128,7 +128,7 @@ def test_over_reporting_is_not_a_signal(over_reporting):
     raised = table.event.str.contains("raised")
 
     assert (table.signal == raised).all()
-    assert (table.prob_ror_above[~raised] > 0.9).mean() == pytest.approx(int(over_reporting == 3), abs=0.05)
+    assert (table.prob_ror_above[~raised] > 0.9).mean() == pytest.approx(int(over_reporting > 1), abs=0.05)
 
 
 @pytest.mark.parametrize("sizes", [(10**6, 10), (10, 10**6), (40_000, 6_000)], ids=str)
@@ -156,7 +156,7 @@ def test_few_events(events):
 
     assert list(fit.signals().event) == ["e0"]
     assert by_event(fit).log_ror.iloc[0] == pytest.approx(np.log(200 / 4800 / (20 / 4980)), abs=0.15)
-    assert ("median" in str(fit.calls)) == (events == 20)
+    assert ("typical" in str(fit.calls)) == (events == 20)
 
 
 def test_10000_weak_events_are_recovered():

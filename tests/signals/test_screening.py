@@ -1,4 +1,5 @@
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import aestan
+from aestan.core import to_plain
 from aestan.errors import InputError
 from aestan.signals.classical import cohort_measures
 from aestan.signals.gamma_poisson import DEFAULT_PRIOR, GammaMixture
-from aestan.signals.screening import model as screening
-from aestan.signals.screening.model import screen
 
+# The classical measures, crude unless a test asks for strata.
+screen = partial(aestan.screen, adjust="none", model=False)
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "screen.nc"
 CASE = [(1, "A", "xyzw"), (2, "A", "y"), (3, "B", "x"), (4, "B", "y"), (5, "B", "y"), (6, "B", "y")]
 
@@ -147,8 +149,8 @@ def test_limits_of_a_small_database_are_stated():
         (CASE, {"adjust": "report_id"}, "No stratum of report_id"),
         (CASE, {"min_reports": 50}, "min_reports"),
         (CASE, {"min_reports": -5}, "min_reports.*-5"),
-        (CASE, {"executor": object()}, "model=True"),
-        (CASE, {"model": "yes"}, "model must be True or a SignalModel, got 'yes'"),
+        (CASE, {"executor": object()}, "with no model"),
+        (CASE, {"model": "yes"}, "model must be SignalModel or bool.*'yes'"),
         (CASE, {"prior": (0.2, 0.1, 2, 4, 0.3)}, "prior must be GammaMixture"),
     ],
 )
@@ -158,7 +160,7 @@ def test_bad_input_is_refused_by_name(rows, options, message):
 
 
 def test_too_many_strata_are_refused(reports, monkeypatch):
-    monkeypatch.setattr(screening, "MAX_STRATA", 7)
+    monkeypatch.setattr("aestan.data.cohort.adjustment.MOST_STRATA", 7)
 
     with pytest.raises(InputError, match="makes 16 strata"):
         screen(reports, adjust=["age", "sex"])
@@ -179,7 +181,7 @@ def test_save_and_load(reports, tmp_path):
     loaded = aestan.load(fit.save(tmp_path / "fit.nc"))
 
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
-    assert loaded.facts() == fit.facts()
+    assert to_plain(loaded.facts()) == to_plain(fit.facts())
 
 
 def test_a_format_1_file_still_opens(tmp_path):

@@ -19,7 +19,7 @@ from aestan.signals.companions.tables import match_tables
 from aestan.signals.curves.binomial import BinomialCurves
 
 # Events a block: enough to multiply efficiently, and few enough for the processor's cache and a progress bar.
-_BLOCK_VALUES, _NARROWEST_BLOCK, _WIDEST_BLOCK = 2_000_000, 32, 256
+_BLOCK_VALUES, _NARROWEST_BLOCK, _WIDEST_BLOCK = 2_000_000, 32, 512
 # Pairs with no case and a lower expected count are sampled, in proportion to it, and weighted up.
 _SAMPLED_BELOW = 0.3
 # Under this share of its strata's cases, and this share of its own reports, a pair's strata can be pooled.
@@ -48,8 +48,6 @@ class Pairs:
         How many pairs it stands for.
     shared : three rows
         Product, companion and event, wherever the data cannot tell the two products apart.
-    log_risk : products x events, or None
-        Kept on request, as the start of a later fit.
     """
 
     product: Ints
@@ -58,7 +56,6 @@ class Pairs:
     weight: Floats
     curves: BinomialCurves
     shared: Ints
-    log_risk: Any = None
 
     @classmethod
     def joined(cls, blocks: Sequence[Self]) -> Self:
@@ -70,8 +67,7 @@ class Pairs:
             join(blocks, name) for name in ("product", "event", "observed", "weight")
         )
         together = BinomialCurves(*(join(curves, name) for name in ("cases", "trials", "offset")))
-        log_risk = None if blocks[0].log_risk is None else join(blocks, "log_risk")
-        return cls(product, event, observed, weight, together, join(blocks, "shared"), log_risk)
+        return cls(product, event, observed, weight, together, join(blocks, "shared"))
 
     def __getitem__(self, rows: Ints) -> Self:
         own = {
@@ -116,28 +112,22 @@ class PairTracer:
     target: int | None = None
     comparator: int | None = None
 
-    def trace(
-        self, database: Database, executor: Executor | None = None, start: Floats | None = None
-    ) -> Pairs:
-        """Trace every event. With ``start``, begin from those log relative risks and keep the new ones."""
-        width = int(
-            np.clip(_BLOCK_VALUES // max(self.exposure.members.shape), _NARROWEST_BLOCK, _WIDEST_BLOCK)
-        )
-        blocks = [slice(first, first + width) for first in range(0, database.totals.shape[0], width)]
+    def trace(self, database: Database, executor: Executor | None = None, start: Any = None) -> Pairs:
+        """Trace every event. ``start`` holds log relative risks to begin from, and is updated in place."""
+        width = np.clip(_BLOCK_VALUES // max(self.exposure.members.shape), _NARROWEST_BLOCK, _WIDEST_BLOCK)
+        events = np.flatnonzero((database.event_reports > 0) | (self.target is not None)).astype(np.int32)
+        blocks = np.array_split(events, -(-len(events) // width))
         jobs = [
-            (
-                block.start,
-                database.totals[block],
-                database.cases[block],
-                None if start is None else start[:, block],
-            )
+            (block, database.totals[block], database.cases[block], None if start is None else start[:, block])
             for block in blocks
         ]
-        return Pairs.joined(
-            run_all(partial(PairTracer.block, self), jobs, executor, "Weighing products together")
-        )
+        traced = run_all(partial(PairTracer.block, self), jobs, executor, "Weighing products together")
+        if start is not None:
+            start[:, events] = np.hstack([log_risk for _, log_risk in traced])
+        return Pairs.joined([pairs for pairs, _ in traced])
 
-    def block(self, first: int, totals: Any, cases: Any, start: Floats | None) -> Pairs:
+    def block(self, events: Ints, totals: Any, cases: Any, start: Any) -> tuple[Pairs, Any]:
+        """Return the pairs of some events and, if there was a ``start``, their log relative risks."""
         exposure, totals = self.exposure, np.ascontiguousarray(totals.toarray().T, dtype=float)
         observed, total = (cases @ exposure.members).toarray().T.astype(float, order="C"), totals.sum(axis=0)
         log_risk = np.zeros_like(observed)
@@ -169,17 +159,23 @@ class PairTracer:
         matched = self._by_stratum(stratified, observed, totals, risk, weight, to_null)
         curves[:, stratified] = matched.cases, matched.trials, matched.offset
         curves[:2] *= overlaps.information
+        if self.comparator is not None:
+            # A companion that clouds the comparator's effect clouds the comparison as much.
+            curves[:2] *= overlaps.information[self.comparator]
 
-        product, event = (each.astype(np.int32) for each in np.nonzero(kept))
-        return Pairs(
-            product,
-            event + first,
+        (product, event), shared = (
+            np.nonzero(kept),
+            np.vstack([overlaps.shared[:2], events[overlaps.shared[2]]]),
+        )
+        pairs = Pairs(
+            product.astype(np.int32),
+            events[event],
             observed[kept],
             1 / chance[kept],
             BinomialCurves(*curves[:, kept]),
-            overlaps.shared + np.array([[0], [0], [first]]),
-            None if start is None else log_risk.astype(np.float32),
+            shared,
         )
+        return pairs, None if start is None else log_risk.astype(np.float32)
 
     def _by_stratum(
         self, chosen: Any, observed: Floats, totals: Floats, risk: Floats, weight: Floats, to_null: Floats

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
+from scipy.special import betainc
 
 from aestan.arrays import Bools, Ints
 from aestan.data.reports.reports import Reports
@@ -77,7 +77,8 @@ def strengthened(decisions: pd.DataFrame, product: Ints, event: Ints, reports: R
         then[rows], size_then[rows] = _counts(known, product[rows], event[rows])
     new, size_new = cases - then, size - size_then
     faster = (new >= _FEWEST_NEW) & (new * size_then >= _RISE * then * size_new)
-    faster &= hypergeom.sf(new - 1, size, cases, size_new) < _P_VALUE
+    # The binomial chance of so many of its cases among the product's later reports.
+    faster &= betainc(new, then + 1, size_new / size) < _P_VALUE
     given = decisions["status_n"].to_numpy()
     before = np.where(np.isnan(given) & (decisions["status"] != LABELLED), then, given)
     return faster | (cases >= np.maximum(_MULTIPLE * before, before + _FEWEST_NEW))

@@ -70,7 +70,6 @@ def replay(
                 if log_risk is None:
                     log_risk = np.zeros((len(known.products), len(known.events)), np.float32)
                 curves = DatabaseCurves.of(database, tracer, executor, None if last else log_risk)
-                log_risk = curves.pairs.log_risk
                 refit = bool(last or (curves.used.any() and len(known) >= refit_growth * fitted_to))
                 if refit:
                     prior, fitted_to = fit_prior(curves), len(known)
