@@ -160,6 +160,12 @@ transformed data {
   vector[P] onsets = piece_events' * power;
   vector[P] crude_baseline = log(onsets ./ piece_mix);
 
+  // Rough posterior standard deviations, without which a large trial's warm-up crawls.
+  real per_patient = D ? inv(sum(cell_patients)) : 0;
+  vector[A] rate_scale = sqrt(inv(arm_events + 1) + A * per_patient);
+  real dispersion_scale = pow(sum(cell_patients), -0.25);  // wide, for counts near the Poisson
+  real coefficient_scale = sqrt(inv(sum(arm_events) + 1) + per_patient);
+
   vector[C] powered_events = power[arm] .* cell_events;
   vector[C] powered_patients = power[arm] .* cell_patients;
   int largest = family == NEGATIVE_BINOMIAL() ? max(total) : 0;
@@ -171,12 +177,12 @@ transformed data {
   }
 }
 parameters {
-  vector<offset=crude>[A] log_rate;
-  vector[D] log_dispersion;               // sigma, or the COM-Poisson's nu
+  vector<offset=crude, multiplier=rate_scale>[A] log_rate;
+  vector<multiplier=dispersion_scale>[D] log_dispersion;  // sigma, or the COM-Poisson's nu
   vector[K - 1] log_type_ratio;           // against the first course type
   vector<lower=0>[K > 1 && D > 0] unevenness;
   vector<lower=0>[2 * max(pooled)] hyper; // shared shape and rate
-  vector<multiplier=0.2>[Q] coefficient;
+  vector<multiplier=coefficient_scale>[Q] coefficient;
   vector<offset=crude_baseline, multiplier=inv_sqrt(onsets)>[P] log_baseline;  // up to a constant
 }
 model {

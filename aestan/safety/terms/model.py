@@ -39,7 +39,7 @@ from aestan.wording import listed
 # or more with many terms: twice the time, for effective draws far beyond what the checks need.
 _SAMPLER = Sampler(warmup=200, adapt_delta=0.75, max_depth=4)
 # With no control rates to sample, half the draws still leave P(excess) good to about 0.01.
-_RISK_SET_SAMPLER = replace(_SAMPLER, warmup=150, draws=500)
+_RISK_SET_SAMPLER = replace(_SAMPLER, draws=500)
 _PLAIN_SAMPLER = Sampler(draws=2000)
 _LEAST_SHARED_ESS = 100  # nothing is reported of these parameters themselves
 _STATS = ("diverging", "n_steps", "energy")
