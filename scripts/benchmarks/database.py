@@ -72,7 +72,7 @@ def longitudinal_seconds(frame: pd.DataFrame) -> float:
 
 
 def write_large(path: Path, size: int = 2_000_000, products: int = 5_000, events: int = 10_000) -> None:
-    """Reports of 1.6 products and 3 events on average, both by Zipf's law; a twentieth have their product's own event."""
+    """Reports average 1.6 products and 3 events, by Zipf's law; a twentieth have their product's own event."""
     import aestan
     from aestan.data.export import write_tidy
 
