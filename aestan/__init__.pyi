@@ -15,6 +15,8 @@ from .data.trial.adam import read_adam as read_adam
 from .efficacy import EfficacyModel as EfficacyModel
 from .efficacy import EfficacyPrior as EfficacyPrior
 from .efficacy import SequentialDesign as SequentialDesign
+from .efficacy import TimeToCaseModel as TimeToCaseModel
+from .efficacy import simulate_adtte as simulate_adtte
 from .efficacy import simulate_efficacy as simulate_efficacy
 from .engine import Sampler as Sampler
 from .errors import InputError as InputError
