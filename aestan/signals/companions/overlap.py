@@ -51,7 +51,7 @@ class Overlaps:
         one, other, event, common = _overlapping(exposure, cases, observed)
         if not len(event):
             return result
-        by_product = exposure.combinations @ fitted
+        by_product = exposure.by_product(fitted)
         pair, partner, total = (one, event), (other, event), total[event]
         seen = _four_groups(common, observed[pair], observed[partner], total)
         both = _fitted_together(exposure, fitted, one, other, event)

@@ -137,7 +137,7 @@ class PairTracer:
         overlaps = Overlaps.none(observed.shape)
         if self.companions:
             overlaps = Overlaps.of(exposure, cases, observed, log_risk, fitted, total)
-        fitted = exposure.combinations @ fitted
+        fitted = exposure.by_product(fitted)
         reference = self._reference(log_risk + overlaps.credit)
         if self.comparator is None:
             reference *= np.minimum(exposure.standing[:, None] + overlaps.standing, 1)

@@ -86,11 +86,15 @@ class Exposure:
             lsqr(csr_array(self.members * root[:, None] / sizes), root, atol=1e-4, btol=1e-4)[0] / sizes
         ).clip(0, 1)
 
+    def by_product(self, values: Floats) -> Floats:
+        """Sum over each product's combinations, reading them in order: gathering them is five times slower."""
+        return self.members.T @ values
+
     def fitted(self, log_risk: NDArray[Any], totals: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each combination's relative risk, their sum over each stratum's reports, and its fitted cases."""
         risk = self.members @ log_risk
         np.exp(np.clip(risk, -_LARGEST_LOG_RISK, _LARGEST_LOG_RISK, out=risk), out=risk)
-        weight = self.reports @ risk
+        weight = self.by_combination.T @ risk
         cases = self.by_combination @ (totals / weight)
         cases *= risk
         return risk, weight, cases
@@ -115,7 +119,7 @@ def fit_log_risks(exposure: Exposure, totals: Floats, cases: Any, start: Any = N
     active, log_risk, velocity = np.arange(observed.shape[1]), result.copy(), np.zeros_like(result)
     totals = totals.astype(np.float32)
     for _ in range(_MOST_SWEEPS):
-        fitted = exposure.combinations @ exposure.fitted(log_risk, totals)[2]
+        fitted = exposure.by_product(exposure.fitted(log_risk, totals)[2])
         step = _log_posterior_mean(observed, np.log(fitted + 1e-30) - log_risk) - log_risk
         pull = step * (observed + fitted) / 2
         velocity *= np.float32(_MOMENTUM) * ((pull * velocity).sum(axis=0) > 0)
