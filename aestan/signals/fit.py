@@ -29,7 +29,7 @@ from aestan.signals.curves.curves import Curves
 from aestan.signals.curves.likelihood import outlier_warnings
 from aestan.signals.mixture import clusters, posterior
 from aestan.signals.mixture.mixture import Mixture
-from aestan.signals.mixture.priors import IndependentPrior
+from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 from aestan.signals.page import signal_page
 from aestan.signals.summary import control_cautions, event_table, fit_notes, method_flags
 from aestan.validate import whole
@@ -109,6 +109,7 @@ class SignalFit(Fit):
             self.model.control_terms,
             self.seed,
             self.typical,
+            isinstance(self.model.prior, MixturePrior) and self.model.prior.tilt_sd > 0,
         )
 
     @cached_property

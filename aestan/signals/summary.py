@@ -57,7 +57,7 @@ def event_table(calls: Calls, stats: Any, shared_with: Any, kinds: Any) -> pd.Da
     methods = flags.columns.tolist()
     table = pd.concat([table, measures, cohort.case_summary()], axis=1)
     table = table.assign(
-        verdict=verdicts(table, table["n_target"], calls.typical_bar, calls.rule),
+        verdict=verdicts(table, table["n_target"], calls.event_bars, calls.rule),
         flagged_by=[", ".join(compress(methods, row)) for row in flags.to_numpy().tolist()],
         rule=str(calls),
         scope=describe_scope(cohort.settings),

@@ -56,6 +56,14 @@ def test_swapping_real_cohorts_changes_only_the_sign(us_reports):
     assert "Pulmonary embolism" in set(forward.signals().event)
 
 
+def test_rare_events_do_not_raise_the_bar_for_common_ones():
+    rare, common, raised = [(12, 2)] * 200, [(400, 400)] * 30, [(800, 400)]
+    fit = SignalModel().fit(two_groups(rare + common + raised, 50_000, 50_000), seed=1)
+
+    assert fit.calls.typical_bar > 4
+    assert fit.signals().event.tolist() == ["e230"]
+
+
 def test_fast_path_agrees_with_the_joint_program():
     cohort = simulated_cohort(np.linspace(-1.5, 2, 16), 4000, 3000, seed=2, baseline=(-5.5, -3))
     # The vague prior on the rate allows point masses, a funnel that the joint program cannot enter.

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from aestan.arrays import Floats
+from aestan.arrays import Floats, Ints
 from aestan.data.cohort.cohort import Cohort
 from aestan.signals.calls.controls import USED, Controls, EmpiricalNull, influence
-from aestan.signals.calls.rules import STRONG, SignalRule
+from aestan.signals.calls.rules import FEWEST_FOR_MEDIAN, STRONG, SignalRule
 from aestan.signals.curves.curves import Curves
+from aestan.signals.mixture.frequency import BANDS, band_of
 
 
 @dataclass(frozen=True, eq=False)
 class Calls:
     """Which events pass the bar in which draws. ``log_ror`` is (chain, draw, event).
 
-    The product's ``typical`` log ROR is that which its database gives it, or else each draw's median.
+    The product's ``typical`` log ROR is that which its database gives it, or else each draw's median. Where the
+    mixture is ``tilted``, that median depends on how often an event is reported, and so may the bar.
     """
 
     log_ror: NDArray[Any]
@@ -30,6 +32,7 @@ class Calls:
     terms: Sequence[str] | None
     seed: int
     typical: float | None = None
+    tilted: bool = False
 
     def __str__(self) -> str:
         usable = len(self.controls.positions) if self.controls else 0
@@ -66,13 +69,18 @@ class Calls:
         return float(np.exp(np.median(self.bar)))
 
     @property
+    def event_bars(self) -> Floats:
+        """Each event's bar in the median draw, as an ROR."""
+        return np.exp(np.median(self._band_bars, axis=(0, 1)))[self._band]
+
+    @property
     def eligible(self) -> NDArray[np.bool_]:
         # An event with no data of its own only echoes the prior, and a control is null by definition.
         return self.curves.informative & ~self.is_control
 
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
-        return (self.log_ror > self.bar[..., None]) & self.eligible
+        return self._above(self._band_bars) & self.eligible
 
     @cached_property
     def probability(self) -> Floats:
@@ -84,8 +92,8 @@ class Calls:
 
     @property
     def strong(self) -> NDArray[np.bool_]:
-        bar = STRONG.bar(self.typical_draws, self._events)
-        return self.signal & ((self.log_ror > bar[..., None]).mean(axis=(0, 1)) > STRONG.cutoff())
+        passed = self._above(STRONG.bar(self._band_typicals, self._events))
+        return self.signal & (passed.mean(axis=(0, 1)) > STRONG.cutoff())
 
     @property
     def cutoff(self) -> float:
@@ -112,6 +120,34 @@ class Calls:
             held.set_axis(used).astype({"signals_without": "Int64", "signals_gained": "Int64"})
         )
         return table.assign(dominates=table["dominates"].fillna(False).astype(bool))
+
+    @cached_property
+    def _band(self) -> Ints:
+        return band_of(self.cohort.event_totals)
+
+    @cached_property
+    def _band_typicals(self) -> Floats:
+        """The typical log ROR for each band of frequency, as (chain, draw, band).
+
+        Rare events are most events, and must not raise the bar for common ones. A band's own median can only lower
+        it, since most of a band may truly be raised.
+        """
+        typicals = np.repeat(self.typical_draws[..., None], len(BANDS) + 1, axis=2)
+        for band in np.unique(self._band) if self.tilted and self.typical is None else ():
+            if (events := self.curves.informative & (self._band == band)).sum() >= FEWEST_FOR_MEDIAN:
+                typicals[..., band] = np.minimum(
+                    self.typical_draws, np.median(self.log_ror[..., events], axis=2)
+                )
+        return typicals
+
+    @property
+    def _band_bars(self) -> Floats:
+        if self.controls is None:
+            return self.rule.bar(self._band_typicals, self._events)
+        return np.repeat(self.bar[..., None], len(BANDS) + 1, axis=2)
+
+    def _above(self, band_bars: Floats) -> NDArray[np.bool_]:
+        return self.log_ror > band_bars.astype(self.log_ror.dtype)[..., self._band]
 
     @property
     def _events(self) -> int:
