@@ -6,7 +6,8 @@ Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates 
 truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with digests of dpm.stan
 and of the Python that feeds it; tests/signals/test_calibration.py judges them, and fails once either changes.
 
-The scenario "database" simulates reports of products given together, and ranks events of two products in each.
+The scenario "database" is the screen's route, on reports of products that are given together. A product's pairs share
+the error of its typical ROR, so only one of them is ranked. The coverage of all pairs is printed too.
 """
 
 import argparse
@@ -22,14 +23,16 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit
 from scipy.stats import nchypergeom_fisher
 
-from aestan import Cohort, MixturePrior, SignalModel
+from aestan import Cohort, MixturePrior, ScreenModel, SignalModel
 from aestan.signals.batch import run_all
 from aestan.signals.curves.curves import LIMIT
 from aestan.signals.curves.likelihood import trace_curves
+from aestan.signals.database import DatabaseCurves
 from aestan.signals.mixture.frequency import Frequencies
 from aestan.signals.mixture.grid import Grid
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.posterior import project
+from aestan.signals.screening.layout import Layout
 
 TESTS = Path(__file__).parents[2] / "tests"
 sys.path.append(str(TESTS))
@@ -101,7 +104,7 @@ def rank(draws: np.ndarray, truth: float) -> int:
     return int((draws.ravel()[np.linspace(0, draws.size - 1, KEPT_DRAWS).astype(int)] < truth).sum())
 
 
-def replicate(scenario: str, seed: int) -> list[dict[str, int | bool]]:
+def replicate(scenario: str, seed: int) -> dict[str, int | bool]:
     model, events, reports, intercepts = SCENARIOS[scenario]
     rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
     drawn_mixture = draw_mixture(model.prior, rng)
@@ -118,24 +121,47 @@ def replicate(scenario: str, seed: int) -> list[dict[str, int | bool]]:
     fit = model.fit(cohort, seed)
     truth, drawn = quantities(log_ror, mixture), quantities(fit.log_ror, fit.mixture)
     ranks = {name: rank(drawn[name], truth[name]) for name in truth}
-    return [ranks | {"passed": fit.diagnostics.ok, "attempts": fit.diagnostics.attempts}]
+    return ranks | {"passed": fit.diagnostics.ok, "attempts": fit.diagnostics.attempts}
 
 
-def database_replicates(seed: int) -> list[dict[str, int | bool]]:
+def database_pairs(seed: int) -> pd.DataFrame:
     """Most true log RORs are near 0, a tenth are not, and every product has its own general over-reporting."""
     rng, shape = np.random.default_rng([seed, len(SCENARIOS)]), (30, 150)
     truth = rng.normal(0, np.where(rng.random(shape) < 0.1, 1.0, 0.15)) + rng.normal(0, 0.1, (shape[0], 1))
-    reports = simulated_database(truth, 30_000, seed)
-    events = rng.choice(shape[1], SAVED_EVERY, replace=False)
-    ranks = {}
-    for name, product in {"a product often given with another": 1, "a rare product": 20}.items():
-        fit = SignalModel().fit(reports.cohort(reports.products[product], min_reports=0), seed)
-        ranks[name] = [rank(fit.log_ror[..., event], truth[product, event]) for event in events]
-    return (
-        pd.DataFrame(ranks)
-        .assign(passed=fit.diagnostics.ok, attempts=fit.diagnostics.attempts)
-        .to_dict("records")
+    model = ScreenModel()
+    whole = DatabaseCurves.of(
+        *Layout.of(simulated_database(truth, 30_000, seed), None, None, None).collapsed()
     )
+    prior, pairs = whole.fit_prior(model.prior, model.default_sampler(), seed), whole.pairs
+    typical = whole.typical[pairs.product]
+    _, (above,) = prior.summarise(
+        pairs.curves.relative_to(typical),
+        whole.totals[pairs.event],
+        (truth[pairs.product, pairs.event] - typical)[None],
+    )
+    return pd.DataFrame(
+        {
+            "seed": seed,
+            "product": pairs.product,
+            "one pair": np.minimum((1 - above) * (KEPT_DRAWS + 1), KEPT_DRAWS).astype(int),
+            "covered": abs(above - 0.5) < 0.475,
+            "passed": prior.diagnostics.ok,
+            "attempts": prior.diagnostics.attempts,
+        }
+    )
+
+
+def database_ranks(replicates: int) -> pd.DataFrame:
+    pairs = pd.concat(map(database_pairs, range(0, replicates, SAVED_EVERY)))
+    coverage = pairs.groupby("product")["covered"].mean()
+    print(f"95% intervals cover {pairs['covered'].mean():.1%} of {len(pairs):,} pairs. By product:")
+    print(coverage.round(3).to_dict())
+    return pairs.groupby(["seed", "product"]).sample(random_state=1)[["one pair", "passed", "attempts"]]
+
+
+def save(scenario: str, code: dict[str, object], ranks: pd.DataFrame) -> None:
+    saved = {"stamp": code, "draws": KEPT_DRAWS, "results": ranks.to_dict("list")}
+    (TESTS / f"signals/calibration/{scenario}.json").write_text(json.dumps(saved) + "\n")
 
 
 def main() -> None:
@@ -147,14 +173,13 @@ def main() -> None:
     with ProcessPoolExecutor(options.workers) as executor:
         for name in options.scenarios:
             rows, code = [], stamp(name)
+            if name == "database":
+                save(name, code, database_ranks(options.replicates))
+                continue
             for first in range(0, options.replicates, SAVED_EVERY):
-                if name == "database":
-                    rows += database_replicates(first)
-                else:
-                    jobs = [(name, seed) for seed in range(first, first + SAVED_EVERY)]
-                    rows += [row for (row,) in run_all(replicate, jobs, executor, name)]
-                saved = {"stamp": code, "draws": KEPT_DRAWS, "results": pd.DataFrame(rows).to_dict("list")}
-                (TESTS / f"signals/calibration/{name}.json").write_text(json.dumps(saved) + "\n")
+                jobs = [(name, seed) for seed in range(first, first + SAVED_EVERY)]
+                rows += run_all(replicate, jobs, executor, name)
+                save(name, code, pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

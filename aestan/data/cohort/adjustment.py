@@ -69,7 +69,8 @@ class Adjustment:
         asked = (
             [name for name in DEFAULT_STRATA if _holds(table, name)] if by_default else _asked(table, adjust)
         )
-        factors, filled = {}, []
+        factors = {}
+        filled: list[str] = []
         for name in asked:
             column = _years(table) if name.lower() == "year" else table.column(name)
             if column.name in continuous:
