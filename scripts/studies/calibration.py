@@ -5,6 +5,7 @@
 Each replicate draws a mixture and log RORs from the prior, in NumPy, simulates counts, fits them, and ranks the
 truth among 99 thinned draws. A right posterior gives uniform ranks. The ranks are stored with digests of dpm.stan
 and of the Python that feeds it; tests/signals/test_calibration.py judges them, and fails once either changes.
+A run goes on from the stored replicates while those digests hold.
 
 The scenario "database" is the screen's route, on reports of products that are given together. A product's pairs share
 the error of its typical ROR, so only one of them is ranked. The coverage of all pairs is printed too.
@@ -39,6 +40,7 @@ sys.path.append(str(TESTS))
 from calibrated_code import stamp  # noqa: E402
 from signal_data import simulated_database  # noqa: E402
 
+STORED = TESTS / "signals/calibration"
 KEPT_DRAWS = 99
 SAVED_EVERY = 20
 
@@ -161,7 +163,14 @@ def database_ranks(replicates: int) -> pd.DataFrame:
 
 def save(scenario: str, code: dict[str, object], ranks: pd.DataFrame) -> None:
     saved = {"stamp": code, "draws": KEPT_DRAWS, "results": ranks.to_dict("list")}
-    (TESTS / f"signals/calibration/{scenario}.json").write_text(json.dumps(saved) + "\n")
+    (STORED / f"{scenario}.json").write_text(json.dumps(saved) + "\n")
+
+
+def already_ranked(scenario: str, code: dict[str, object]) -> list[dict[str, int | bool]]:
+    """Return the stored replicates, if they are of this code."""
+    path = STORED / f"{scenario}.json"
+    saved = json.loads(path.read_text()) if path.exists() else {}
+    return pd.DataFrame(saved["results"]).to_dict("records") if saved.get("stamp") == code else []
 
 
 def main() -> None:
@@ -172,11 +181,12 @@ def main() -> None:
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers) as executor:
         for name in options.scenarios:
-            rows, code = [], stamp(name)
+            code = stamp(name)
             if name == "database":
                 save(name, code, database_ranks(options.replicates))
                 continue
-            for first in range(0, options.replicates, SAVED_EVERY):
+            rows = already_ranked(name, code)
+            for first in range(len(rows), options.replicates, SAVED_EVERY):
                 jobs = [(name, seed) for seed in range(first, first + SAVED_EVERY)]
                 rows += run_all(replicate, jobs, executor, name)
                 save(name, code, pd.DataFrame(rows))
