@@ -1,7 +1,5 @@
 """Writing files so that earlier results survive a failure, and text stays text."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shutil

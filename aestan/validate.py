@@ -3,12 +3,10 @@
 import math
 from collections.abc import Collection, Iterable
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from aestan.errors import InputError, suggest
 from aestan.wording import listed
-
-Choice = TypeVar("Choice")
 
 
 def number(
@@ -41,7 +39,7 @@ def probability(name: str, value: Any) -> float:
     return number(f"{name} (a fraction, not a percentage)", value, 0, 1)
 
 
-def one_of(name: str, value: Choice, known: Collection[Any]) -> Choice:
+def one_of[Choice](name: str, value: Choice, known: Collection[Any]) -> Choice:
     """Return a value that is among ``known``."""
     if value not in list(known):
         raise InputError(

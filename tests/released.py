@@ -40,7 +40,7 @@ def parameters(function):
     """Return the parameters' names, with ``*`` before those that are given only by name."""
     try:
         found = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     names = [each.name for each in found if each.kind is each.POSITIONAL_OR_KEYWORD and each.name != "self"]
     return [*names, "*", *(each.name for each in found if each.kind is each.KEYWORD_ONLY)]
@@ -117,7 +117,7 @@ def _saved_figures(path, words):
         if not name.startswith(("plot", "_")):
             try:
                 first, second = figures(result(fit, name)), figures(result(fit, name))
-            except (TypeError, aestan.InputError):  # It needs arguments, or is not for this fit.
+            except TypeError, aestan.InputError:  # It needs arguments, or is not for this fit.
                 continue
             if first is not None and first == second:
                 found[name] = first

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import importlib
+import inspect
 import subprocess
 import sys
 from collections import defaultdict
@@ -133,3 +135,20 @@ def test_an_analysis_is_reached_from_the_top_level():
 def test_public_names_resolve_and_are_in_the_manual(name):
     assert getattr(aestan, name) is not None
     assert name in (PACKAGE.parent / "docs" / "api.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("package", ["aestan", *(f"aestan.{name}" for name in sorted(ANALYSES))])
+def test_public_signatures_can_be_read(package):
+    """A module that annotates with a library that it has not loaded needs ``from __future__ import annotations``."""
+    module = importlib.import_module(package)
+    public = [getattr(module, name) for name in module.__all__]
+    members = [
+        member
+        for each in filter(inspect.isclass, public)
+        for name, member in inspect.getmembers(each)
+        if name == "__init__" or not name.startswith("_")
+    ]
+
+    signatures = [inspect.signature(each) for each in filter(inspect.isfunction, public + members)]
+
+    assert signatures

@@ -37,7 +37,7 @@ def test_documented_names_take_the_arguments_that_they_took():
     for name, before in recorded("names").items():
         try:
             now = parameters(pkgutil.resolve_name(name))
-        except (AttributeError, ImportError):
+        except AttributeError, ImportError:
             broken[name] = "is gone"
             continue
         by_position = before[: before.index("*")] if before else []

@@ -82,7 +82,7 @@ def counts(
     write_results(fit, out, "counts", facts={"reading": reading.given})
 
 
-def _read(files: list[Path], reading: sources.Reading, limits: dict[str, Any]) -> "CountData":
+def _read(files: list[Path], reading: sources.Reading, limits: dict[str, Any]) -> CountData:
     """Return one table as it is, for the model to read; anything else must be reports."""
     from aestan.data.sources import file_kind
 
@@ -92,7 +92,7 @@ def _read(files: list[Path], reading: sources.Reading, limits: dict[str, Any]) -
     return reading.load(files, show_notes=False).filter(**limits)
 
 
-def _print(fit: "CountFit") -> None:
+def _print(fit: CountFit) -> None:
     from aestan.counts.results.ratios import joined
 
     model = fit.model

@@ -82,7 +82,7 @@ def design(
     write_results(fit, out, "design")
 
 
-def _print(fit: "DesignFit") -> None:
+def _print(fit: DesignFit) -> None:
     plan = fit.design
     print(fit.finding, fit.model, sep="\n\n", end="\n\n")
     print_table(fit.summary().astype({"threshold": "str"}))

@@ -105,13 +105,13 @@ def _print_start(finding: str, model: object) -> None:
     print(*map(printable, f"{finding}\n\n{model}".split("\n")), sep="\n")
 
 
-def _print_tables(*tables: "pd.DataFrame") -> None:
+def _print_tables(*tables: pd.DataFrame) -> None:
     for table in tables:
         print()
         print_table(table, [name for name in table.columns if name.startswith("prob_")])
 
 
-def _print_trial(fit: "EfficacyFit") -> None:
+def _print_trial(fit: EfficacyFit) -> None:
     from aestan.report.tables import format_probability
 
     _print_start(fit.finding, replace(fit.model, method=fit.model.method_for(fit.trial)))
@@ -121,14 +121,14 @@ def _print_trial(fit: "EfficacyFit") -> None:
         print(f"P(VE > {ve:g}): {format_probability(chance)}")
 
 
-def _print_subgroups(fit: "SubgroupFit") -> None:
+def _print_subgroups(fit: SubgroupFit) -> None:
     _print_start(fit.finding, replace(fit.model, method=fit.facts()["method"]))
     _print_tables(
         fit.summary().loc[:, : fit.probability_columns[-1]], *[fit.population()] if fit.pooled else []
     )
 
 
-def _print_times(fit: "TimeToCaseFit") -> None:
+def _print_times(fit: TimeToCaseFit) -> None:
     _print_start(fit.finding, fit.model)
     _print_tables(fit.arms, fit.intervals())
     if fit.model.adjust:

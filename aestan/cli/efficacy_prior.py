@@ -29,7 +29,7 @@ class PriorOptions:
         float | None, option("Probability that the earlier result applies. Default: 0.5.", "P")
     ] = None
 
-    def chosen(self) -> "EfficacyPrior":
+    def chosen(self) -> EfficacyPrior:
         """Return the prior that the options describe."""
         from aestan.efficacy import EfficacyPrior
 

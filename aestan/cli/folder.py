@@ -55,7 +55,7 @@ def publishing(out: Path, run: Mapping[str, Any], inputs: Iterable[Path]) -> Ite
         stale = check_folder(out, names, inputs)
         try:
             _move(staged, out, names, stale)
-        except (KeyboardInterrupt, SystemExit):  # half of two runs would be worse than either
+        except KeyboardInterrupt, SystemExit:  # half of two runs would be worse than either
             _move(staged, out, names, stale)
             raise
 
@@ -105,7 +105,7 @@ def _earlier_files(out: Path) -> dict[str, bool]:
         seal = run["sha256"][RUN_FILE]
         whole = hashlib.sha256(content.replace(seal.encode(), _UNSEALED.encode())).hexdigest() == seal
         return {RUN_FILE: whole} | {path.name: sha256(path) == run["sha256"][path.name] for path in paths}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError, ValueError, KeyError, TypeError, AttributeError:
         return {}
 
 

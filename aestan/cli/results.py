@@ -1,7 +1,5 @@
 """What every analysis command prints and writes."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Collection, Mapping
 from importlib import import_module

@@ -1,7 +1,5 @@
 """``aestan review``."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from aestan.cli import sources

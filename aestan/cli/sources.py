@@ -80,7 +80,7 @@ class Reading:
         """Return every file that is read."""
         return [*files, *filter(None, (self.value_map, self.name_map, self.pool))]
 
-    def load(self, files: list[Path], show_notes: bool = True) -> "Reports":
+    def load(self, files: list[Path], show_notes: bool = True) -> Reports:
         """Read reports as the options say, and print what was set aside."""
         from aestan.data.sources import read_files
 

@@ -1,15 +1,13 @@
 """Dataclasses to and from JSON's types. Annotations say what comes back: a file never names a class."""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
+from annotationlib import Format, get_annotations
 from collections import ChainMap
 from collections.abc import Collection, Mapping
 from enum import Enum
 from functools import cache
 from pathlib import PurePath
-from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -60,7 +58,7 @@ def from_plain(kind: Any, plain: Any, tables: Tables | None = None) -> Any:
         return table["value"].to_numpy(copy=True).reshape(plain[_SHAPE]) if _SHAPE in plain else table
     if plain is None:
         return None
-    if get_origin(kind) in (Union, UnionType):
+    if get_origin(kind) is Union:
         kind = next((member for member in get_args(kind) if _could_be(member, plain)), Any)
     origin, members = get_origin(kind) or kind, get_args(kind)
     if isinstance(plain, Mapping):
@@ -90,7 +88,7 @@ def fields_from_plain(owner: type, plain: Mapping[str, Any], tables: Tables | No
 def annotation(owner: type, field: str) -> Any:
     """Return a field's type, or Any if that names something imported only for type checking."""
     for base in owner.__mro__:
-        if field in (written := getattr(base, "__annotations__", {})):
+        if field in (written := get_annotations(base, format=Format.STRING)):
             # One field at a time, so that another's missing name does no harm.
             alone = type("Field", (), {"__annotations__": {field: written[field]}})
             names = ChainMap(vars(sys.modules[base.__module__]), FORWARD_NAMES)

@@ -155,7 +155,7 @@ class CountFamily:
     def mu_is_mean(self) -> bool:
         return self.zero == Zero.PLAIN and self.base.mu_is_mean
 
-    def without_zeros(self) -> "CountFamily":
+    def without_zeros(self) -> CountFamily:
         """Return the family that this one becomes when zero's own probability is 0."""
         if self.zero < Zero.ADJUSTED:
             return self

@@ -310,7 +310,7 @@ class CountModel(Model):
     def _settled(self, rows: Observations) -> tuple[Specification, tuple[str, ...]]:
         return settle_zeros(self.specification, rows) if self._zeros_are_auto else (self.specification, ())
 
-    def _with(self, chosen: Specification, keep_auto: bool) -> "CountModel":
+    def _with(self, chosen: Specification, keep_auto: bool) -> CountModel:
         """Return the model with the formulas that the data changed written out."""
         changes: dict[str, Any] = {
             name: str(formula)

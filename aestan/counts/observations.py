@@ -73,7 +73,7 @@ class Observations:
     def has_zeros(self) -> bool:
         return bool((self.y == 0).any())
 
-    def same_rows(self, other: "Observations") -> bool:
+    def same_rows(self, other: Observations) -> bool:
         """Whether both hold the same counts and, if either set rows aside, the same positions or labels."""
         if not (np.array_equal(self.y, other.y) and np.array_equal(self.weight, other.weight)):
             return False
@@ -216,7 +216,7 @@ def new_rows(data: CountData, like: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(typed, index=data.index)
 
 
-def _labels_like(table: Table, fitted: "pd.Series[Any]") -> "pd.Series[Any]":
+def _labels_like(table: Table, fitted: pd.Series[Any]) -> pd.Series[Any]:
     """Read a factor. The reader joins ``Female`` with ``F`` in a column of sexes, so new rows may use either."""
     text, levels = table.text(str(fitted.name)), fitted.cat.categories
     # A categorical column is fitted as it stands, so two of its levels may differ in case alone.

@@ -142,7 +142,7 @@ def _coverage(rows: Observations, unit: str) -> str:
     return " ".join(filter(None, [rows.scope, read, spans and f"The {unit}s cover {spans}."]))
 
 
-def _span(values: "pd.Series[Any]") -> str:
+def _span(values: pd.Series[Any]) -> str:
     if values.dtype == "category":
         return listed(values.cat.remove_unused_categories().cat.categories, _MOST_EFFECTS)
     return f"{level_text(values.min())} to {level_text(values.max())}"

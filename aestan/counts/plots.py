@@ -1,7 +1,5 @@
 """Plots of a count regression, each drawn from a table."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from aestan.data.tables.text import distinct, fold, header_key, look_up, recode,
 from aestan.data.tables.values import is_missing
 from aestan.wording import counted
 
-ValueMapSource: TypeAlias = Source | Mapping[str, Mapping[Any, str]]
+type ValueMapSource = Source | Mapping[str, Mapping[Any, str]]
 _COLUMNS = ("column", "value", "term")
 
 

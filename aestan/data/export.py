@@ -168,7 +168,7 @@ def _index(source: Source) -> Any:
     source = Path(source).expanduser()
     try:
         footer = pq.read_metadata(source)
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return None  # the table reader says what is wrong
     index = json.loads((footer.metadata or {}).get(_SNAPSHOT_KEY, "{}"))
     if index.get("rows") != footer.num_rows:

@@ -3,6 +3,8 @@
 A clinical event filed as anything else may go unread, so a term is clinical unless a rule says otherwise.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import tomllib
@@ -10,7 +12,6 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from aestan.data.terms import EVENT_ALIASES, read_hierarchy
 
 KINDS = ("clinical", "test", "use", "other")
 """In the order in which results are listed."""
-KindSource: TypeAlias = Source | Mapping[str, str]
+type KindSource = Source | Mapping[str, str]
 
 _ALIASES = {
     "event": EVENT_ALIASES,
@@ -30,7 +31,7 @@ _ALIASES = {
 }
 
 
-def term_kinds(events: Iterable[str], source: KindSource | None = None) -> "pd.Series[str]":
+def term_kinds(events: Iterable[str], source: KindSource | None = None) -> pd.Series[str]:
     """Return the kind of each event.
 
     ``test`` is a test's name or a normal result, ``use`` an error or a product fault, and ``other`` a
@@ -73,14 +74,14 @@ def _fits(keys: pd.Index, section: str, role: str) -> Bools:
     return np.asarray(keys.str.fullmatch(_rules()[section][role]), bool)
 
 
-def _from_words(keys: pd.Index) -> "pd.Series[str]":
+def _from_words(keys: pd.Index) -> pd.Series[str]:
     fits = {kind: _fits(keys, kind, "names") & ~_fits(keys, kind, "unless") for kind in KINDS[1:]}
     fits["test"] |= _fits(keys, "test", "results") & ~_fits(keys, "test", "illnesses")
     order = ["use", "test", "other"]
     return pd.Series(np.select([fits[kind] for kind in order], order, "clinical"), keys)
 
 
-def _from_classes(keys: pd.Index, organ_classes: pd.Index, term_groups: pd.Index) -> "pd.Series[str]":
+def _from_classes(keys: pd.Index, organ_classes: pd.Index, term_groups: pd.Index) -> pd.Series[str]:
     """Read the user's hierarchy, which files abnormal results with the tests, and non-events with illnesses."""
     by_words = _from_words(keys).to_numpy()
     conditions = {
@@ -94,7 +95,7 @@ def _from_classes(keys: pd.Index, organ_classes: pd.Index, term_groups: pd.Index
     return pd.Series(np.select(list(conditions.values()), list(conditions), otherwise), keys)
 
 
-def _from_source(source: KindSource) -> "pd.Series[str]":
+def _from_source(source: KindSource) -> pd.Series[str]:
     """Return kinds indexed by folded names. Of a term's several classes, a clinical one prevails."""
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".asc":
         terms = read_hierarchy(Path(source))
@@ -105,7 +106,7 @@ def _from_source(source: KindSource) -> "pd.Series[str]":
     return kinds[~kinds.index.duplicated()]
 
 
-def _from_table(source: KindSource) -> "pd.Series[str]":
+def _from_table(source: KindSource) -> pd.Series[str]:
     if isinstance(source, Mapping):
         source = pd.DataFrame(list(source.items()), columns=["event", "kind"])
     table = read_table(source, ["event"], optional=["kind", "soc"], aliases=_ALIASES)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from aestan.data.tables.text import distinct, header_key, look_up, merge_spellin
 from aestan.errors import InputError, suggest
 from aestan.wording import counted, listed
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 _LEADING_ZERO = r"0\d"
 _MOST_STRAY_WORDS = 0.05  # a column with a larger share of words holds categories, not slips
 
@@ -63,7 +63,7 @@ class Table:
         """Return the table's own spelling of a column's name, or None if it has none."""
         return _find_column(self.frame.columns, column, self.name)
 
-    def column(self, column: str) -> "pd.Series[Any]":
+    def column(self, column: str) -> pd.Series[Any]:
         """Return a column as it was read."""
         found = self.find(column)
         if found is None:
@@ -78,7 +78,7 @@ class Table:
         """Return a sentence about the table, which names its file and not its folder."""
         return f"{Path(self.name).name}: {clause}."
 
-    def recognised(self, spellings: Mapping[str, Sequence[str]]) -> "Table":
+    def recognised(self, spellings: Mapping[str, Sequence[str]]) -> Table:
         """Return the table with each column that it has under another spelling renamed."""
         frame, headers, notes = self.frame, dict(self.headers), list(self.notes)
         for column, others in spellings.items():
@@ -91,7 +91,7 @@ class Table:
                     notes.append(self.note(f"took the column {found!r} as {column}"))
         return replace(self, frame=frame, headers=headers, notes=tuple(notes))
 
-    def renamed(self, names: Mapping[str, str]) -> "Table":
+    def renamed(self, names: Mapping[str, str]) -> Table:
         """Return the table with new column names. A column in the way gains ``_original``."""
         taken = set(map(header_key, names.values()))
         moved = {old: f"{old}_original" for old in self.frame.columns if header_key(old) in taken}
@@ -110,18 +110,18 @@ class Table:
                 f"{shown} {problem}{more}."
             )
 
-    def text(self, column: str) -> "pd.Series[str]":
+    def text(self, column: str) -> pd.Series[str]:
         """Return a column as text, such as ids with their leading zeros."""
         codes, found = distinct(self.column(column))
         return self._series(column, found.array.take(codes, allow_fill=True))
 
-    def labels(self, column: str) -> "pd.Series[Any]":
+    def labels(self, column: str) -> pd.Series[Any]:
         """Return a column as sorted categories, joining those that differ in case or spacing."""
         return self._series(column, merge_spellings(*distinct(self.column(column))))
 
     def numbers(
         self, column: str, *, whole: bool = False, minimum: float | None = None, blank: bool = True
-    ) -> "pd.Series[float]":
+    ) -> pd.Series[float]:
         """Return a column as floats; blank cells and words such as ``NA`` are NaN.
 
         Parameters
@@ -151,7 +151,7 @@ class Table:
             self.refuse(column, numbers < minimum, f"is below {minimum:g}")
         return self._series(column, numbers)
 
-    def dates(self, column: str, *, american: bool = False) -> "pd.Series[pd.Timestamp]":
+    def dates(self, column: str, *, american: bool = False) -> pd.Series[pd.Timestamp]:
         """Return a column as calendar dates. An unclear order of day and month is refused, unless ``american``."""
         cells = self.column(column)
         if types.is_datetime64_any_dtype(cells.dtype):
@@ -161,14 +161,14 @@ class Table:
             column, self._parse(column, partial(values.parse_dates, american=american), values.NO_DATE)
         )
 
-    def flags(self, column: str) -> "pd.Series[bool]":
+    def flags(self, column: str) -> pd.Series[bool]:
         """Return a yes-or-no column as nullable booleans; blank and unknown cells are missing."""
         if types.is_bool_dtype(self.column(column).dtype):
             return self.column(column).astype("boolean")
         flags = self._parse(column, values.parse_flags)
         return self._series(column, pd.arrays.BooleanArray(flags == 1, np.isnan(flags)))
 
-    def sex(self, column: str = "sex") -> "pd.Series[Any]":
+    def sex(self, column: str = "sex") -> pd.Series[Any]:
         """Return a column as the categories F, M and U; blank, unknown and other are U."""
         codes = self._parse(column, values.parse_sex, np.int8(2))
         return self._series(column, pd.Categorical.from_codes(codes, pd.Index(values.SEXES)))
@@ -189,7 +189,7 @@ class Table:
         typed = {name: self._infer(name, strict) for name in names}
         return pd.DataFrame(typed, index=self.frame.index).reset_index(drop=True)
 
-    def _infer(self, column: str, strict: bool) -> "pd.Series[Any]":
+    def _infer(self, column: str, strict: bool) -> pd.Series[Any]:
         cells = self.column(column)
         if not isinstance(cells.dtype, pd.StringDtype):
             return cells
@@ -229,16 +229,16 @@ class Table:
             self.refuse(column, bad, problem)
             raise
 
-    def _series(self, column: str, cells: Any) -> "pd.Series[Any]":
+    def _series(self, column: str, cells: Any) -> pd.Series[Any]:
         return pd.Series(cells, index=self.frame.index, name=column, copy=False)
 
 
-def _whole_if_possible(numbers: "pd.Series[float]") -> "pd.Series[Any]":
+def _whole_if_possible(numbers: pd.Series[float]) -> pd.Series[Any]:
     whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
     return numbers.astype("int64") if whole else numbers
 
 
-def _join_sexes(labels: "pd.Series[Any]") -> "pd.Series[Any]":
+def _join_sexes(labels: pd.Series[Any]) -> pd.Series[Any]:
     """Join ``Female`` with ``f``, and ``Male`` with ``m``, under the commoner spelling."""
     spellings = labels.value_counts().index.astype("str")
     commonest: dict[str, str] = {}

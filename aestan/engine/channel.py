@@ -35,7 +35,7 @@ def _conda_settings() -> dict[str, Any]:
         if path.is_file():
             try:
                 settings |= yaml.safe_load(os.path.expandvars(path.read_text("utf-8"))) or {}
-            except (yaml.YAMLError, ValueError, TypeError):
+            except yaml.YAMLError, ValueError, TypeError:
                 raise ToolchainError(
                     f"{path} is not valid YAML. Mend it, or set AESTAN_CONDA_CHANNEL."
                 ) from None

@@ -1,7 +1,5 @@
 """A sampler's output, and its labelled form."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from aestan.engine.program import Program
 from aestan.engine.sampler import LONGER, Sampler
 from aestan.errors import StanError
 from aestan.progress import announce, progress
-
-Result = TypeVar("Result")
 
 # One set of starting values, one for each chain, or the half-width of Stan's random start.
 Inits = StanData | Sequence[StanData] | float
@@ -68,7 +66,7 @@ def run_on(program: Program, data: StanData, sampler: Sampler, seed: int, draws:
         return draws.followed_by(_draws(fit))
 
 
-def sample_until_converged(
+def sample_until_converged[Result](
     program: Program,
     data: StanData,
     sampler: Sampler,

@@ -1,7 +1,5 @@
 """Saved fits: one NetCDF file that holds only data."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

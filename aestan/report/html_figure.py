@@ -1,7 +1,5 @@
 """A plot on a page."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

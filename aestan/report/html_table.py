@@ -1,7 +1,5 @@
 """A table on a page. ``templates/frame.js`` sorts, searches and filters it."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

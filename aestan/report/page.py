@@ -1,7 +1,5 @@
 """One self-contained HTML page from an analysis's template."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import PurePath

@@ -1,7 +1,5 @@
 """The look of every plot. Matplotlib's global settings are left alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 

@@ -10,7 +10,7 @@ Z = float(ndtri(0.975))
 MUCH_LESS_EXPOSURE = 0.2
 
 
-def unequal_exposure(per_subject: "pd.Series[float]", beyond: float = MUCH_LESS_EXPOSURE) -> float:
+def unequal_exposure(per_subject: pd.Series[float], beyond: float = MUCH_LESS_EXPOSURE) -> float:
     """Return the share by which the least exposed arm falls short of the most, or 0 if not ``beyond`` that."""
     shortfall = 1 - per_subject.min() / per_subject.max() if len(per_subject) else 0
     return float(shortfall) if shortfall > beyond else 0.0

@@ -1,7 +1,5 @@
 """What the plots of a trial share."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from aestan.report.theme import INK, distinct_colours

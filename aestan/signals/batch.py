@@ -4,23 +4,20 @@ from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from aestan.errors import InputError, StanError, ToolchainError
 from aestan.progress import progress
 
-Key = TypeVar("Key", bound=Hashable)
-Result = TypeVar("Result")
 
-
-class Batch(NamedTuple, Generic[Key, Result]):
+class Batch[Key: Hashable, Result](NamedTuple):
     """What each job returned, or why it failed. Both are in the order of the jobs."""
 
     results: dict[Key, Result]
     failures: dict[Key, str]
 
 
-def run_batch(
+def run_batch[Result, Key: Hashable](
     function: Callable[..., Result],
     jobs: Mapping[Key, tuple[Any, ...]],
     executor: Executor | None = None,
@@ -66,7 +63,7 @@ def run_batch(
     )
 
 
-def run_all(
+def run_all[Result](
     function: Callable[..., Result],
     jobs: Sequence[tuple[Any, ...]],
     executor: Executor | None,
@@ -84,9 +81,9 @@ def run_all(
     return [results[number] for number in range(len(jobs))]
 
 
-def _outcomes(
+def _outcomes[Result, Key: Hashable](
     function: Callable[..., Result], jobs: Mapping[Key, tuple[Any, ...]], executor: Executor | None
-) -> Generator[tuple[Key, Callable[[], Result]], None, None]:
+) -> Generator[tuple[Key, Callable[[], Result]]]:
     """Yield each key with a call that returns the job's result or raises its error."""
     if executor is None:
         for key, arguments in jobs.items():
@@ -109,7 +106,7 @@ def _outcomes(
             future.cancel()
 
 
-def _submit(
+def _submit[Result](
     executor: Executor, function: Callable[..., Result], arguments: tuple[Any, ...]
 ) -> Future[Result]:
     try:

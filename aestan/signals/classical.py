@@ -63,9 +63,7 @@ class Tables:
     d: Floats
 
     @classmethod
-    def from_margins(
-        cls, both: ArrayLike, product: ArrayLike, event: ArrayLike, total: ArrayLike
-    ) -> "Tables":
+    def from_margins(cls, both: ArrayLike, product: ArrayLike, event: ArrayLike, total: ArrayLike) -> Tables:
         """Build tables from the reports with both, with the product, with the event, and in all."""
         a = np.asarray(both, dtype=float)
         b, c = product - a, event - a
@@ -89,7 +87,7 @@ class Tables:
         )
 
 
-def cohort_measures(cohort: "Cohort") -> pd.DataFrame:
+def cohort_measures(cohort: Cohort) -> pd.DataFrame:
     """Compare a cohort's target with its comparator by every classical measure.
 
     `expected`, `ror_mh`, `ic` and `ebgm` allow for the cohort's strata; `prr` and `ror` are crude.

@@ -51,7 +51,7 @@ class GammaMixture:
             f"{1 - self.weight:.4g} Gamma({self.shape2:.4g}, {self.rate2:.4g})"
         )
 
-    def posterior(self, n: Floats, expected: Floats) -> "Posterior":
+    def posterior(self, n: Floats, expected: Floats) -> Posterior:
         """Return the posterior of each ratio, given its observed and expected counts."""
         shape, rate, log_weight = _unpack(_pack(self))
         counts, position = np.unique(n, return_inverse=True)

@@ -1,5 +1,7 @@
 """The choices that define a signal analysis."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -149,7 +151,7 @@ class SignalModel(Model):
             typical = float(whole.typical[_TARGET]) if self._shares_mixture(cohort) else None
         return SignalFit(self, cohort, curves, idata, diagnostics, method, typical, shared, kind)
 
-    def sample_prior(self, events: int = 1, seed: int | None = None) -> "xr.DataTree":
+    def sample_prior(self, events: int = 1, seed: int | None = None) -> xr.DataTree:
         """Draw mixtures, and ``events`` log RORs from each, with no data: the group ``prior`` of a DataTree."""
         prior, seed = self._mixture_prior("sample_prior"), resolve_seed(seed)
         if not 1 <= events <= 10_000:
@@ -186,7 +188,7 @@ class SignalModel(Model):
         whole = given = None
         if (database := cohort.database) is not None:
             exposure = Exposure.of(database)
-            companions = cohort.settings["companions"] and exposure.products_a_report.max() > 1
+            companions = cohort.settings["companions"] and bool(exposure.products_a_report.max() > 1)
             if companions and self.curve == "regression":
                 raise InputError(
                     "Regression curves cannot allow for the other products in a report. Make the cohort with "

@@ -1,7 +1,5 @@
 """The signal model's figures."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 

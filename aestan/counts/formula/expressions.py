@@ -60,9 +60,9 @@ class Node:
 
     kind: str
     value: Any = None
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...] = ()
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for argument in self.arguments:
             yield from argument.walk()
@@ -107,7 +107,7 @@ def parse_variable(tokens: tuple[str, ...]) -> Variable:
     source = " ".join(f"_{i}" if f"_{i}" in names else _AS_PYTHON.get(t, t) for i, t in enumerate(tokens))
     try:
         tree = _convert(ast.parse(source, mode="eval").body, names, text)
-    except (SyntaxError, OverflowError):
+    except SyntaxError, OverflowError:
         raise InputError(f"{text} cannot be read") from None
     for node in list(tree.walk())[1:]:
         if node.kind == "call" and node.value in SPECIALS:

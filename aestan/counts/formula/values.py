@@ -35,14 +35,14 @@ class Factor:
     codes: Ints
     levels: list[str]
 
-    def recoded(self, levels: list[str], name: str) -> "Factor":
+    def recoded(self, levels: list[str], name: str) -> Factor:
         """Return the factor over other levels, which must include all that are in use."""
         used = np.unique(self.codes)
         mapping = np.zeros(len(self.levels), np.int64)
         mapping[used] = find_levels([self.levels[code] for code in used], levels, name)
         return Factor(mapping[self.codes], levels)
 
-    def starting_at(self, reference: object, name: str) -> "Factor":
+    def starting_at(self, reference: object, name: str) -> Factor:
         first = self.levels[find_levels([reference], self.levels, name)[0]]
         return self.recoded([first, *(level for level in self.levels if level != first)], name)
 

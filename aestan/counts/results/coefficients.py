@@ -1,7 +1,5 @@
 """Tables of coefficients and terms, with what is not an ordinary estimate named."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -94,7 +94,7 @@ def chosen_groups(problem: Problem, column: str, values: Sequence[Any] | None, r
     else:
         try:
             wanted = list(map(float, wanted))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{column} holds numbers; got {wanted!r}.") from None
     if len(groups := list(dict.fromkeys(wanted))) < 2:
         raise InputError(f"A ratio needs two different values of {column}.")

@@ -1,7 +1,5 @@
 """Coefficients and their uncertainty, alike for both methods."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self

@@ -1,7 +1,5 @@
 """Maximum likelihood, with smooths penalised by as much as their marginal likelihood, or their given df, asks."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 

@@ -96,7 +96,7 @@ class Expansion:
     def whitening(self) -> Floats:
         return self.directions / np.sqrt(np.maximum(np.abs(self.curvatures), self.least_curvature))
 
-    def after_newton_step(self) -> "Expansion":
+    def after_newton_step(self) -> Expansion:
         """Return the expansion one Newton step on."""
         curved, point = ~self.flat, self.point
         lengths = self.slopes[curved] / self.curvatures[curved]

@@ -1,7 +1,5 @@
 """Sampling a count regression by NUTS."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 

@@ -43,7 +43,7 @@ class Specification:
             for each in self.family.parameters
         ]
 
-    def problem(self, observations: Observations, memory: dict[str, Any] | None = None) -> "Problem":
+    def problem(self, observations: Observations, memory: dict[str, Any] | None = None) -> Problem:
         """Return the design of some rows. ``memory`` holds a saved fit's levels, centres and knots."""
         return Problem.build(self, observations, memory or {})
 

@@ -1,7 +1,5 @@
 """Solving a problem by either method."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from aestan.counts.solve.maximum import maximise

@@ -134,7 +134,7 @@ def _asked(table: Table, adjust: str | Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(spelled))
 
 
-def _years(table: Table) -> "pd.Series[Any]":
+def _years(table: Table) -> pd.Series[Any]:
     return table.column("year") if "year" in table else table.dates("date").dt.year.rename("year")
 
 

@@ -59,11 +59,11 @@ class Cases:
                 parts.append(f"{table[flag].fillna(False).mean():.1%} {words}")
         return f"The target's reports: {'; '.join(parts)}." if parts else ""
 
-    def _count(self, marked: "pd.Series[Any]") -> Any:
+    def _count(self, marked: pd.Series[Any]) -> Any:
         running = np.cumulative_sum(marked.to_numpy(dtype=bool)[self.members], include_initial=True)
         return np.diff(running[self.starts])
 
-    def _median(self, column: "pd.Series[Any]") -> Any:
+    def _median(self, column: pd.Series[Any]) -> Any:
         """Find medians from the counts of each distinct value, which are few."""
         codes, levels = pd.factorize(column.to_numpy(dtype=float, na_value=np.nan), sort=True)
         given = codes[self.members]

@@ -43,7 +43,7 @@ def band_edges(age_bands: Sequence[float] | str) -> list[float]:
     return edges.tolist()
 
 
-def band_ages(ages: Any, age_bands: Sequence[float] = AGE_BANDS) -> "pd.Categorical[str]":
+def band_ages(ages: Any, age_bands: Sequence[float] = AGE_BANDS) -> pd.Categorical[str]:
     """Return ages as bands; each of ``age_bands`` is the first age of a band."""
     edges = sorted({0.0, *band_edges(age_bands)})
     labels = [
@@ -56,7 +56,7 @@ def band_ages(ages: Any, age_bands: Sequence[float] = AGE_BANDS) -> "pd.Categori
     return bands.reorder_categories(sorted(labels, key=lambda label: label != _REFERENCE_BAND))
 
 
-def factor(column: "pd.Series[Any]", age_bands: Sequence[float] = AGE_BANDS) -> Any:
+def factor(column: pd.Series[Any], age_bands: Sequence[float] = AGE_BANDS) -> Any:
     """Return a column as text categories, all in use, with missing values as a last level."""
     if column.name == "age" and pd.api.types.is_numeric_dtype(column.dtype):
         column = pd.Series(band_ages(column, age_bands))

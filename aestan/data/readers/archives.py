@@ -43,7 +43,7 @@ class Member:
         """The unpacked size in bytes."""
         return self.entry.file_size if self.entry else self.path.stat().st_size
 
-    def blocks(self) -> Generator[bytes, None, None]:
+    def blocks(self) -> Generator[bytes]:
         """Yield the unpacked bytes, a piece at a time."""
         try:
             with self.path.open("rb") as file:
@@ -64,7 +64,7 @@ class Member:
         for _ in self.blocks():
             pass
 
-    def same_bytes(self, other: "Member") -> bool:
+    def same_bytes(self, other: Member) -> bool:
         """Say whether two files have one size and checksum."""
         return self.size == other.size and (self == other or self._checksum() == other._checksum())
 
@@ -139,7 +139,7 @@ def members_of(path: Path) -> list[Member]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [Member(path, entry) for entry in archive.infolist() if not entry.is_dir()]
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         raise InputError(f"{path} is not a whole zip file; it may be cut off. Download it again.") from None
     for member in members:
         if member.name.lower().endswith(".zip") and not member.name.startswith("."):

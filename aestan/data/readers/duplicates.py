@@ -68,7 +68,7 @@ def same_patients(patients: pd.DataFrame, rows: Ints, drugs: links.Pairs, events
     return np.asarray(connected_components(graph, directed=False)[1][exact])
 
 
-def table_copies(reports: ReportSet) -> "pd.Series[int]":
+def table_copies(reports: ReportSet) -> pd.Series[int]:
     """Return, indexed by each later copy's row, the row of the first, if a table gives ages and event dates."""
     table = Table(reports.table)
     if "age" not in table or "event_date" not in table:
@@ -89,14 +89,14 @@ def table_copies(reports: ReportSet) -> "pd.Series[int]":
     return first_copies(rows, same_patients(patients, rows, drugs, events), seen)
 
 
-def first_copies(rows: Ints, patient: Ints, seen: Any) -> "pd.Series[int]":
+def first_copies(rows: Ints, patient: Ints, seen: Any) -> pd.Series[int]:
     """Return, indexed by each later copy's row, the row of the copy that was ``seen`` first."""
     order = np.lexsort((rows, seen))
     firsts = pd.Series(rows[order], rows[order]).groupby(patient[order]).transform("first").sort_index()
     return firsts[firsts != firsts.index]
 
 
-def listing(table: pd.DataFrame, firsts: "pd.Series[int]") -> pd.DataFrame:
+def listing(table: pd.DataFrame, firsts: pd.Series[int]) -> pd.DataFrame:
     """Return `Reports.duplicates`."""
     ids = table[[name for name in ("report_id", "case_id") if name in table]].take(firsts.index)
     return ids.reset_index(drop=True).assign(counted_as=table["report_id"].array.take(firsts.to_numpy()))

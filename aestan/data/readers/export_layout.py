@@ -99,7 +99,7 @@ def with_cells(table: Table, cells: Cells, without: Iterable[str] = ()) -> Table
     return replace(table, frame=table.frame.drop(columns=list(without), errors="ignore").assign(**cells))
 
 
-def filled_text(table: Table, column: str) -> "pd.Series[str]":
+def filled_text(table: Table, column: str) -> pd.Series[str]:
     codes, values = distinct(table.column(column))
     return table.text(column).mask(look_up(is_missing(values) & (values != "NA"), codes, True))
 

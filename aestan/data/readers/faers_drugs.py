@@ -42,8 +42,8 @@ class DrugChoice:
 
     roles: tuple[str, ...] | None
     ingredients: bool
-    names: "pd.Series[str] | None"
-    known: "pd.Series[str] | None" = None
+    names: pd.Series[str] | None
+    known: pd.Series[str] | None = None
 
     @classmethod
     def of(cls, roles: str | Iterable[str] | None, ingredients: bool, name_map: NameMap | None) -> Self:
@@ -55,7 +55,7 @@ class DrugChoice:
         names = None if name_map is None else read_name_map(name_map)
         return cls(None if "ALL" in asked else asked, ingredients, names)
 
-    def knowing(self, uses: "list[pd.Series[int]]") -> Self:
+    def knowing(self, uses: list[pd.Series[int]]) -> Self:
         """Return the choice for the quarters before 2014Q3, given the `ingredient_uses` of later ones."""
         rows = pd.concat(uses).groupby(level=[0, 1]).sum()
         settled = rows[rows > _SETTLED_SHARE * rows.groupby(level=0).transform("sum")].index
@@ -135,7 +135,7 @@ class DrugChoice:
         return notes
 
 
-def ingredient_uses(drugs: pd.DataFrame) -> "pd.Series[int]":
+def ingredient_uses(drugs: pd.DataFrame) -> pd.Series[int]:
     """Count the rows of a DRUG file by folded reported name and ingredient."""
     rows = raw_columns.with_labels(drugs, DRUG_COLUMNS).groupby(["drugname", "prod_ai"], observed=True).size()
     names, ingredients = (rows.index.get_level_values(level).astype("str") for level in (0, 1))

@@ -53,9 +53,7 @@ def first_seen(rows: Ints, received: Any, spans: pd.DataFrame) -> Any:
     return np.fmin(received[rows], spans.groupby("case")["since"].min().reindex(rows).to_numpy())
 
 
-def with_past(
-    draft: Draft, received: Any, spans: pd.DataFrame, firsts: "pd.Series[int]"
-) -> tuple[Draft, Past]:
+def with_past(draft: Draft, received: Any, spans: pd.DataFrame, firsts: pd.Series[int]) -> tuple[Draft, Past]:
     """Pool each copy into the first, from the day when the last of them came. Also return the earlier versions."""
     copies, first = firsts.index.to_numpy(), firsts.to_numpy()
     latest = received.copy()

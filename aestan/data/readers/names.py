@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,11 +11,11 @@ from aestan.data.table import Source, read_table
 from aestan.data.tables.text import fold
 from aestan.wording import counted
 
-NameMap: TypeAlias = Source | Mapping[str, str]
+type NameMap = Source | Mapping[str, str]
 _ALIASES = {"name": ("from", "drugname", "verbatim"), "product": ("to", "ingredient", "prod_ai")}
 
 
-def read_name_map(source: NameMap) -> "pd.Series[str]":
+def read_name_map(source: NameMap) -> pd.Series[str]:
     """Return the new name of each product, indexed by the folded old name."""
     if isinstance(source, Mapping):
         source = pd.DataFrame({"name": list(source), "product": list(source.values())})
@@ -30,7 +29,7 @@ def read_name_map(source: NameMap) -> "pd.Series[str]":
     return pairs["product"].set_axis(fold(pairs["name"]))
 
 
-def map_note(names: "pd.Series[str]", seen: pd.Index) -> str:
+def map_note(names: pd.Series[str], seen: pd.Index) -> str:
     """Say how much of a map was of use, given the names in the data."""
     used = int(names.index.isin(fold(seen)).sum())
     return f"The data hold {used:,} of the {counted(len(names), 'name')} in the name map."

@@ -113,7 +113,7 @@ def _from_reports(reports: Reports, rows: Ints, table: pd.DataFrame, names: pd.I
     return found
 
 
-def _joined(values: "pd.Series[Any]", mark: str = links.JOINER) -> "pd.Series[str]":
+def _joined(values: pd.Series[Any], mark: str = links.JOINER) -> pd.Series[str]:
     """Return the distinct values under each index label as one text, in the order given."""
     pairs = (
         pd.DataFrame({"key": values.index, "value": values.astype("str").array}).dropna().drop_duplicates()

@@ -4,15 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeAlias, TypeVar
 
 from aestan.data.inputs import record_read
 from aestan.data.readers.archives import Member
 from aestan.progress import progress
 
-Advance: TypeAlias = Callable[[float], None]
+type Advance = Callable[[float], None]
 _MOST_THREADS = 4  # each holds a whole file's columns
-T = TypeVar("T")
 
 
 def reading_progress(members: Iterable[Member]) -> AbstractContextManager[Advance]:
@@ -20,7 +18,7 @@ def reading_progress(members: Iterable[Member]) -> AbstractContextManager[Advanc
     return progress("Reading", sum(member.size for member in members))
 
 
-def read_all(
+def read_all[T](
     members: Sequence[Member], read: Callable[[Member], T], advance: Advance | None = None
 ) -> list[T]:
     """Read files side by side, the largest first, and return the results in the order given."""

@@ -40,7 +40,7 @@ _HISTORY_UNREAD = (
 
 
 def read_reports(
-    source: Source | Sequence[Source] | Generator[Source, None, None],
+    source: Source | Sequence[Source] | Generator[Source],
     *,
     columns: Mapping[str, str] | None = None,
     list_separator: str | None = None,
@@ -235,7 +235,7 @@ def _report_table(frame: pd.DataFrame, notes: list[str]) -> tuple[Any, pd.DataFr
     return row_report, table
 
 
-def _report_ids(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
+def _report_ids(column: pd.Series[Any]) -> tuple[Any, pd.Index]:
     codes, ids = distinct(column)
     if (
         isinstance(column.dtype, pd.CategoricalDtype)
@@ -262,7 +262,7 @@ def _report_ids(column: "pd.Series[Any]") -> tuple[Any, pd.Index]:
     return codes, ids
 
 
-def _per_report(column: "pd.Series[Any]", row_report: Any, first: Any) -> tuple[Any, int]:
+def _per_report(column: pd.Series[Any], row_report: Any, first: Any) -> tuple[Any, int]:
     """Return one value a report, and the number of reports whose rows cannot be reconciled.
 
     Dates and onsets take the earliest, and outcomes the worst. Other columns must agree.

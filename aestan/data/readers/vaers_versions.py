@@ -66,7 +66,7 @@ def earlier_cases(versions: pd.DataFrame, draft: Draft, orders: tuple[Any, Any])
     return stages.past(draft, table, known(orders[0], draft.products[0]), known(orders[1], draft.events[0]))
 
 
-def _pooled(column: "pd.Series[Any]", first: Any, extra: Any, case: Any) -> Any:
+def _pooled(column: pd.Series[Any], first: Any, extra: Any, case: Any) -> Any:
     """Return each case's first value that is known, or, of a flag, whether any version has it."""
     if column.dtype == "boolean":
         known = column.to_numpy(dtype=bool, na_value=False)

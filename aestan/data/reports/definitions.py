@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from aestan.arrays import Ints
 from aestan.data.cohort.strata import as_names
 from aestan.data.reports import links
-from aestan.data.reports.report_set import R, ReportSet
+from aestan.data.reports.report_set import ReportSet
 from aestan.data.table import Source
 from aestan.data.terms import match_terms, not_found_notes, read_noted_groups, term_positions
 from aestan.errors import InputError
@@ -56,7 +56,7 @@ class CaseDefinition:
         return needed + (f"; but not {joined(self.none_of, 'or')}" if self.none_of else "")
 
 
-Pools: TypeAlias = Source | Mapping[str, str | Iterable[str] | CaseDefinition]
+type Pools = Source | Mapping[str, str | Iterable[str] | CaseDefinition]
 
 
 def read_definitions(source: Pools) -> tuple[dict[str, CaseDefinition], list[str]]:
@@ -117,7 +117,7 @@ def _cases(reports: ReportSet, definitions: Mapping[str, CaseDefinition]) -> tup
     return cases, np.array(replaced, dtype=int)
 
 
-def pooled(reports: R, definitions: Mapping[str, CaseDefinition]) -> R:
+def pooled[R: ReportSet](reports: R, definitions: Mapping[str, CaseDefinition]) -> R:
     """Return the same reports with an event for each definition that any of them meets."""
     cases, replaced = _cases(reports, definitions)
     old = reports.event_matrix

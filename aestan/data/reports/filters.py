@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -22,10 +22,10 @@ from aestan.errors import InputError
 from aestan.validate import names
 from aestan.wording import joined, listed
 
-Day: TypeAlias = str | datetime.date
-Names: TypeAlias = str | Iterable[str] | None
-Where: TypeAlias = Mapping[str, Any] | Callable[[pd.DataFrame], Any] | npt.ArrayLike
-Step: TypeAlias = tuple[Any, str]
+type Day = str | datetime.date
+type Names = str | Iterable[str] | None
+type Where = Mapping[str, Any] | Callable[[pd.DataFrame], Any] | npt.ArrayLike
+type Step = tuple[Any, str]
 """The reports to drop, and why."""
 
 _OWN_CONDITION = "that meet a condition set in Python"
@@ -89,7 +89,7 @@ class Filters:
             _flag(foreign, "foreign"),
         )
 
-    def tightened(self, more: "Filters") -> Self:
+    def tightened(self, more: Filters) -> Self:
         """Return the limits that hold once ``more`` is applied too."""
         changes: dict[str, Any] = {
             name: tuple(dict.fromkeys(getattr(self, name) + getattr(more, name)))

@@ -66,7 +66,7 @@ def linked(pairs: Pairs, labels: Any, size: int, verbatim: bool = False) -> tupl
     return incidence(rows, merged.codes, shape), merged.categories, merged.codes
 
 
-def joined_rows(matrix: Any, labels: pd.Index) -> "pd.Categorical[str]":
+def joined_rows(matrix: Any, labels: pd.Index) -> pd.Categorical[str]:
     """Return each row's labels as one, such as ``DTAP + MMR``; missing for an empty row."""
     sizes = row_sizes(matrix)
     codes = recode(np.where(sizes == 1, matrix.indptr[:-1], -1), matrix.indices)

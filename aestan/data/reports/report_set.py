@@ -1,7 +1,7 @@
 """Reports as a table and two sparse matrices, and the changes that treat each report by itself."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,10 +46,7 @@ class ReportSet:
         return frame
 
 
-R = TypeVar("R", bound=ReportSet)
-
-
-def taken(reports: R, rows: Ints) -> R:
+def taken[R: ReportSet](reports: R, rows: Ints) -> R:
     """Return some rows, under the same labels."""
     numbered = links.numbered(reports.product_matrix)[rows]
     details = reports.details
@@ -91,7 +88,7 @@ def _joined(
     return union, matrix
 
 
-def without_events(reports: R, terms: list[str]) -> R:
+def without_events[R: ReportSet](reports: R, terms: list[str]) -> R:
     """Return the same reports without some events."""
     kept = np.flatnonzero(~reports.events.isin(match_terms(terms, reports.events).found))
     return replace(
@@ -99,7 +96,7 @@ def without_events(reports: R, terms: list[str]) -> R:
     )
 
 
-def renamed(reports: R, names: "pd.Series[str]") -> R:
+def renamed[R: ReportSet](reports: R, names: pd.Series[str]) -> R:
     """Return the same reports with new names for products, given by their folded old names."""
     mapped = names.reindex(fold(reports.products)).to_numpy()
     labels = np.where(pd.isna(mapped), reports.products, mapped)
@@ -107,7 +104,7 @@ def renamed(reports: R, names: "pd.Series[str]") -> R:
     return _with_products(reports, entries, reports.product_matrix.indices, labels, reports.details)
 
 
-def split_by_manufacturer(reports: R) -> R:
+def split_by_manufacturer[R: ReportSet](reports: R) -> R:
     """Return the same reports with each product as ``TYPE/MANUFACTURER``."""
     if "manufacturer" not in reports.details:  # earlier versions, of which there are none
         return reports
@@ -115,7 +112,9 @@ def split_by_manufacturer(reports: R) -> R:
     return _with_products(reports, *pairs, reports.details.drop(columns="manufacturer"))
 
 
-def _with_products(reports: R, entries: Ints, codes: Ints, labels: Any, details: pd.DataFrame) -> R:
+def _with_products[R: ReportSet](
+    reports: R, entries: Ints, codes: Ints, labels: Any, details: pd.DataFrame
+) -> R:
     """Give entries of the product matrix new labels."""
     rows = links.entry_rows(reports.product_matrix)[entries]
     matrix, products, codes = links.linked((rows, codes), labels, len(reports), verbatim=True)

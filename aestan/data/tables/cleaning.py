@@ -19,7 +19,7 @@ from aestan.wording import counted, listed
 _FEWEST_SUMMED = 4  # below fewer rows, an observation too often equals their sum by chance
 
 
-def _clean_column(cells: "pd.Series[Any]") -> Any:
+def _clean_column(cells: pd.Series[Any]) -> Any:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if not types.is_string_dtype(cells.cat.categories):
             return cells.array
@@ -58,7 +58,7 @@ def clean_grid(grid: Sheet, name: str) -> tuple[pd.DataFrame, list[str]]:
     return (frame[~(empty | headers | total)] if notes else frame), notes
 
 
-def _in_every_column(frame: pd.DataFrame, test: Callable[["pd.Series[Any]"], Any]) -> Bools:
+def _in_every_column(frame: pd.DataFrame, test: Callable[[pd.Series[Any]], Any]) -> Bools:
     rows = np.ones(len(frame), dtype=bool)
     for _, cells in frame.items():
         if rows.any():
@@ -98,7 +98,7 @@ def _total(frame: pd.DataFrame, filled: Bools) -> Bools:
     return rows
 
 
-def _is_total(frame: pd.DataFrame, above: Ints, last: "pd.Series[Any]") -> bool:
+def _is_total(frame: pd.DataFrame, above: Ints, last: pd.Series[Any]) -> bool:
     """A row of numbers is a total if it says so, or if they are the sums of their columns."""
     cells = pd.Index([str(cell) for cell in last], dtype="str")
     numeric, keys = values.looks_numeric(cells), fold(cells)
@@ -114,7 +114,7 @@ def _is_total(frame: pd.DataFrame, above: Ints, last: "pd.Series[Any]") -> bool:
     return len(last) > 1 and len(above) >= _FEWEST_SUMMED and all(sums)
 
 
-def _is_sum(column: "pd.Series[Any]", total: object) -> bool:
+def _is_sum(column: pd.Series[Any], total: object) -> bool:
     codes, found = distinct(column)
     try:
         numbers = values.parse_numbers(found.append(pd.Index([str(total)], dtype="str")), whole=True)

@@ -104,7 +104,7 @@ def spelling_keys(values: Any, verbatim: bool = False) -> pd.Index:
     return fold(values, verbatim) if verbatim else fold(values).str.removesuffix(".")
 
 
-def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> "pd.Categorical[str]":
+def merge_spellings(codes: Ints, values: pd.Index, verbatim: bool = False) -> pd.Categorical[str]:
     """Join values that differ only in case, spacing or a last full stop, under their commonest spelling.
 
     The categories are sorted, and each is in use. With ``verbatim``, inner spaces and full stops count.

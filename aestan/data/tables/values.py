@@ -73,7 +73,7 @@ def looks_numeric(values: pd.Index) -> Bools:
     return _matches(_number_text(values), f"(?:{_POINT}|{_COMMA})")
 
 
-def plain_numbers(cells: "pd.Series[Any]") -> Any:
+def plain_numbers(cells: pd.Series[Any]) -> Any:
     """Read at once a column of text that holds only plain, unambiguous numbers. Otherwise return None."""
     if not isinstance(cells.dtype, pd.StringDtype):
         return None

@@ -94,7 +94,7 @@ def _terms(listing: Table, log: Log) -> pd.DataFrame:
     return rows
 
 
-def _onsets(onsets: pd.DataFrame, log: Log) -> dict[str, "pd.Series[float]"]:
+def _onsets(onsets: pd.DataFrame, log: Log) -> dict[str, pd.Series[float]]:
     day = onsets["day"]
     if day.isna().all():
         return {}

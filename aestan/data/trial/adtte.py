@@ -78,7 +78,7 @@ class FollowUp:
         """Return the sums of the subjects' values, as (vaccine, control)."""
         return values[self.vaccinated].sum().item(), values[~self.vaccinated].sum().item()
 
-    def without(self, marked: Bools, reason: str, *, for_a_blank: bool = False) -> "FollowUp":
+    def without(self, marked: Bools, reason: str, *, for_a_blank: bool = False) -> FollowUp:
         """Leave out the marked subjects, and count them."""
         if not marked.any():
             return self
@@ -149,7 +149,7 @@ def read_adtte(
     return replace(follow_up, notes=tuple(notes))
 
 
-def _rows(table: Table, kept: "Bools | pd.Series[bool]") -> Table:
+def _rows(table: Table, kept: Bools | pd.Series[bool]) -> Table:
     return replace(table, frame=table.frame[np.asarray(kept)])
 
 

@@ -119,7 +119,7 @@ def read_counts(source: Source, *, exposure: str | None = "auto", unit: str | No
     return EventCounts(rows.reset_index(drop=True), time_unit, table.notes + notes)
 
 
-def read_arms(table: Table, column: str) -> "pd.Series[str]":
+def read_arms(table: Table, column: str) -> pd.Series[str]:
     """Return the arms as categories, refusing a blank."""
     arms = table.labels(column)
     table.refuse(column, arms.isna(), "stands where an arm is needed")
@@ -130,7 +130,7 @@ def read_arms(table: Table, column: str) -> "pd.Series[str]":
     return arms
 
 
-def read_exposure(table: Table, column: str, with_event: Bools) -> "pd.Series[float]":
+def read_exposure(table: Table, column: str, with_event: Bools) -> pd.Series[float]:
     """Return a column of exposure, refusing a blank, and an event in no time."""
     amounts = table.numbers(column, minimum=0)
     table.refuse(column, amounts.isna(), "stands where exposure is needed. Fill it in, or choose no exposure")
@@ -185,7 +185,7 @@ def _who(table: Table, rows: pd.DataFrame) -> dict[str, object]:
 
 
 def _refuse_patient_totals(
-    table: Table, column: str, amounts: "pd.Series[float]", subject: "pd.Series[int]"
+    table: Table, column: str, amounts: pd.Series[float], subject: pd.Series[int]
 ) -> None:
     """Refuse a patient's whole exposure copied onto each course, as a merge leaves it."""
     header = header_key(table.headers.get(column, column))

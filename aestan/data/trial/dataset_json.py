@@ -28,7 +28,7 @@ def read_dataset_json(path: Path, wanted: set[str]) -> pd.DataFrame:
     try:
         names, rows, promised = _contents(document)
         ragged = [number for number, row in enumerate(rows, start=1) if len(row) != len(names)]
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise InputError(f"{path} is JSON, but not CDISC's Dataset-JSON with one data set.") from None
     if promised != len(rows):
         raise InputError(f"{path} says that it has {promised} records, but holds {len(rows):,}.")

@@ -68,7 +68,7 @@ def _whole_dates(table: Table, column: str) -> Floats:
     return _days(table.dates(column))
 
 
-def _partial_dates(text: "pd.Series[str]") -> tuple[Floats, Floats]:
+def _partial_dates(text: pd.Series[str]) -> tuple[Floats, Floats]:
     """Return the first and last day of a date that gives only its year, or its year and month."""
     parts = _without_time(text).str.extract(_PARTIAL)
     first, last = (
@@ -78,9 +78,9 @@ def _partial_dates(text: "pd.Series[str]") -> tuple[Floats, Floats]:
     return _days(first), _days(last) + last.dt.days_in_month.to_numpy(float) - 1
 
 
-def _without_time(text: "pd.Series[str]") -> "pd.Series[str]":
+def _without_time(text: pd.Series[str]) -> pd.Series[str]:
     return text.str.replace(r"^(\d{4}[-\d]*)T.*", r"\1", regex=True)
 
 
-def _days(dates: "pd.Series[pd.Timestamp]") -> Floats:
+def _days(dates: pd.Series[pd.Timestamp]) -> Floats:
     return ((dates - _EPOCH) / pd.Timedelta(days=1)).to_numpy(float)

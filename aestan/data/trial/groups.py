@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from aestan.data.terms import EVENT_ALIASES, read_groups
 from aestan.data.trial.adam_columns import Log, says_yes
 from aestan.errors import InputError
 
-GroupSource: TypeAlias = Source | Mapping[str, str | Iterable[str]]
+type GroupSource = Source | Mapping[str, str | Iterable[str]]
 SEVERE = 3  # the least grade that counts as severe
 MOST_GROUPS = 200
 _UNNAMED = "Special interest"
@@ -75,7 +74,7 @@ def _from_column(listing: Table, column: str, log: Log) -> dict[str, Bools]:
     return {name: (labels == name).to_numpy() for name in names}
 
 
-def _from_terms(source: GroupSource, terms: "pd.Series[str]", log: Log) -> dict[str, Bools]:
+def _from_terms(source: GroupSource, terms: pd.Series[str], log: Log) -> dict[str, Bools]:
     pairs = _pairs(source, log)
     _refuse_too_many(pairs["group"].nunique(), "The table of groups")
     codes, known = pd.factorize(fold(terms))

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from aestan.data.trial.adam_columns import Log, first_known, numbers, recorded, 
 from aestan.data.trial.dates import FIRST_DOSE, whole_dates
 from aestan.errors import InputError
 
-Choice: TypeAlias = int | str | None
+type Choice = int | str | None
 MOST_PERIODS = 20
 _FORMS = "TRT{0}A TRT{0}AN TRT{0}P TR{0}SDT TR{0}EDT AP{0}SDT AP{0}EDT TR{0}DURD TR{0}DURM TR{0}DURY"
 PERIOD_COLUMNS = tuple(

@@ -44,7 +44,7 @@ def safety_population(people: Table, listing: Table, log: Log) -> tuple[Table, T
     return people, log.drop(listing, theirs, "rows_not_safety", "ADAE rows of those subjects")
 
 
-def subject_arms(people: Table, named: str | None, log: Log) -> "pd.Series[str]":
+def subject_arms(people: Table, named: str | None, log: Log) -> pd.Series[str]:
     """Return each subject's arm, by default the one actually received."""
     column = named or recorded(people, *_ARMS)
     # ADaM's ARM is the planned one; only a table with no other is taken at its word.
@@ -61,7 +61,7 @@ def subject_arms(people: Table, named: str | None, log: Log) -> "pd.Series[str]"
     return arms
 
 
-def refuse_other_treatment(listing: Table, people: Table, arms: "pd.Series[str]", dosed: Bools) -> None:
+def refuse_other_treatment(listing: Table, people: Table, arms: pd.Series[str], dosed: Bools) -> None:
     """Refuse an event under another treatment than its subject's arm, where TRTA uses the arms' names."""
     given = fold(listing.text("TRTA")) if recorded(listing, "TRTA") else None
     if given is not None and given.isin(names := fold(arms.cat.categories)).any():

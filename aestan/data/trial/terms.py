@@ -100,7 +100,7 @@ def read_term_counts(source: Source) -> TermCounts:
     return _completed(rows, table)
 
 
-def _counts(table: Table, with_event: str, subjects: str) -> dict[str, "pd.Series[int]"]:
+def _counts(table: Table, with_event: str, subjects: str) -> dict[str, pd.Series[int]]:
     some = table.numbers(with_event, whole=True, minimum=0, blank=False)
     every = table.numbers(subjects, whole=True, minimum=1, blank=False)
     table.refuse(subjects, every > LARGEST_COUNT, "is more subjects than can be counted")

@@ -1,5 +1,7 @@
 """A trial's safety population and its adverse events."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -77,7 +79,7 @@ class Trial:
         """Whether onsets and days of exposure are both known."""
         return "days" in self.subjects and "onset" in self.events
 
-    def only(self, group: str) -> "Trial":
+    def only(self, group: str) -> Trial:
         """Return the trial with one group's events, which may be none, and every subject."""
         if group not in self.groups:
             raise InputError(
@@ -87,7 +89,7 @@ class Trial:
         scope = (*self.scope, f"Only events in the group {group} are counted.")
         return replace(self._with_events(self.groups[group]), scope=scope)
 
-    def among(self, marked: ArrayLike) -> "Trial":
+    def among(self, marked: ArrayLike) -> Trial:
         """Return the trial of the marked subjects. Every arm stays, even if it is left empty."""
         marked = np.asarray(marked, bool)
         kept = self._with_events(marked[self.events["subject"]])
@@ -98,14 +100,14 @@ class Trial:
             baseline=self.baseline.reindex(self.subjects.index)[marked].reset_index(drop=True),
         )
 
-    def column(self, name: str) -> "pd.Series[Any]":
+    def column(self, name: str) -> pd.Series[Any]:
         """Return one of the `baseline` columns, by its name in any case."""
         for known in self.baseline.columns:
             if header_key(known) == header_key(name):
                 return self.baseline[known]
         raise InputError(f"ADSL's column {name!r} was not kept. Give read_adam columns=[{name!r}].")
 
-    def levels(self, name: str) -> "pd.Series[str]":
+    def levels(self, name: str) -> pd.Series[str]:
         """Return a `baseline` column as subgroups. Blanks make a subgroup of their own."""
         codes, names = distinct(self.column(name).astype("category").cat.remove_unused_categories())
         if len(names) > MOST_SUBGROUPS:
@@ -118,7 +120,7 @@ class Trial:
             return levels
         return levels.cat.set_categories(names.union([NOT_RECORDED], sort=False)).fillna(NOT_RECORDED)
 
-    def _with_events(self, marked: Bools) -> "Trial":
+    def _with_events(self, marked: Bools) -> Trial:
         groups = {name: members[marked] for name, members in self.groups.items()}
         return replace(self, events=self.events[marked].reset_index(drop=True), groups=groups)
 

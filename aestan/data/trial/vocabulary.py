@@ -1,7 +1,6 @@
 """Coded values. A value means something only if it is one of its standard's terms, or is mapped to one."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from aestan.data.table import Table
 from aestan.data.tables.text import look_up
 from aestan.data.trial.adam_columns import Log
 
-Codelist: TypeAlias = Mapping[str, float]
+type Codelist = Mapping[str, float]
 """Each term's meaning as a number, such as 1 for yes and 0 for no. NaN says nothing."""
 
 

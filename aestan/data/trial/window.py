@@ -35,7 +35,7 @@ class Window:
 
 def read_window(
     people: Table,
-    arms: "pd.Series[str]",
+    arms: pd.Series[str],
     events: pd.DataFrame,
     not_counted: pd.DataFrame,
     period: Period,
@@ -140,7 +140,7 @@ def _follow_up(people: Table, period: Period) -> Floats:
 
 def _follow_up_window(
     people: Table,
-    arms: "pd.Series[str]",
+    arms: pd.Series[str],
     events: pd.DataFrame,
     period: Period,
     exposed: Floats,
@@ -160,7 +160,7 @@ def _follow_up_window(
     return Window({"days": completed}, FOLLOW_UP)
 
 
-def _completed(days: Floats, arms: "pd.Series[str]", events: pd.DataFrame, kind: str, log: Log) -> Floats:
+def _completed(days: Floats, arms: pd.Series[str], events: pd.DataFrame, kind: str, log: Log) -> Floats:
     """Give the subjects with no time their arm's median, if they are few."""
     blank = np.isnan(days)
     usual = pd.Series(days).groupby(arms.cat.codes.to_numpy()).transform("median").to_numpy()
@@ -174,7 +174,7 @@ def _completed(days: Floats, arms: "pd.Series[str]", events: pd.DataFrame, kind:
     return np.where(blank, usual, days)
 
 
-def _days_after(events: pd.DataFrame, days: Floats) -> "pd.Series[float]":
+def _days_after(events: pd.DataFrame, days: Floats) -> pd.Series[float]:
     return events["onset"] - np.ceil(days)[events["subject"]]
 
 

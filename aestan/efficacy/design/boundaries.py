@@ -26,11 +26,11 @@ class StoppingCounts:
     futility_min: Ints
 
     @classmethod
-    def without_futility(cls, looks: Ints, success_max: Ints) -> "StoppingCounts":
+    def without_futility(cls, looks: Ints, success_max: Ints) -> StoppingCounts:
         """Return boundaries that stop only for success."""
         return cls(looks, success_max, looks + 1)
 
-    def ignoring_futility(self) -> "StoppingCounts":
+    def ignoring_futility(self) -> StoppingCounts:
         """Return the same boundaries with the futility stops taken away."""
         return self.without_futility(self.looks, self.success_max)
 

@@ -123,7 +123,7 @@ class SequentialDesign(Model):
         given = np.array(self.thresholds or (), dtype=float)
         return self._solved(self, given) if self.alpha else given
 
-    def _solved(self, design: "SequentialDesign", fixed: Floats) -> Floats:
+    def _solved(self, design: SequentialDesign, fixed: Floats) -> Floats:
         """Return thresholds for the looks of `design` that hold this design's alpha, starting with `fixed`."""
         looks, alpha = np.array(design.looks), self.alpha or DEFAULT_ALPHA
         if self.spending:
@@ -183,7 +183,7 @@ class SequentialDesign(Model):
         """Return the probabilities of `success` and `futility` for each `ve` and look (`cases`)."""
         return design_tables.stopping_probabilities(self.limits, true_efficacies(ve), self.ratio)
 
-    def moved(self, looks: dict[int, int]) -> "SequentialDesign":
+    def moved(self, looks: dict[int, int]) -> SequentialDesign:
         """Return this design with each planned look in `looks` moved to its new total.
 
         Other looks are dropped. The thresholds stay as they were given.
@@ -244,7 +244,7 @@ class SequentialDesign(Model):
             posterior_weights=tuple(posterior.component_weights().tolist()),
         )
 
-    def _as_run(self, look: int | None, total: int, ratio: float) -> tuple["SequentialDesign", bool]:
+    def _as_run(self, look: int | None, total: int, ratio: float) -> tuple[SequentialDesign, bool]:
         """Return the design with a look at the count reached, and whether alpha needed new thresholds."""
         run = replace(self, thresholds=list(self.look_thresholds), alpha=None, spending=None, ratio=ratio)
         past = {n: n for n in self.looks if n < min(look or 0, total)}

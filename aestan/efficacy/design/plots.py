@@ -1,7 +1,5 @@
 """Plots of a sequential design."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pandas as pd

@@ -40,7 +40,7 @@ class ArmCounts:
         cases: Sequence[float],
         subjects: Sequence[float] | None = None,
         person_time: Sequence[float] | None = None,
-    ) -> "ArmCounts":
+    ) -> ArmCounts:
         """Build a trial from a user's numbers, or raise `InputError`."""
         if (subjects is None) == (person_time is None):
             raise InputError("Give either subjects or person-time for the two arms, and not both.")

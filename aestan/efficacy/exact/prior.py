@@ -58,12 +58,12 @@ class EfficacyPrior:
         return " + ".join(f"{w:.3g} {term}" for w, term in zip(self.weights, terms, strict=True))
 
     @classmethod
-    def beta(cls, a: float, b: float) -> "EfficacyPrior":
+    def beta(cls, a: float, b: float) -> EfficacyPrior:
         """Return the prior theta ~ Beta(a, b)."""
         return cls((a,), (b,))
 
     @classmethod
-    def guess(cls, ve: float, lower: float) -> "EfficacyPrior":
+    def guess(cls, ve: float, lower: float) -> EfficacyPrior:
         """Return the beta prior that matches a guess and its uncertainty.
 
         Parameters
@@ -97,7 +97,7 @@ class EfficacyPrior:
         person_time: Sequence[float] | None = None,
         *,
         weight: float = 0.5,
-    ) -> "EfficacyPrior":
+    ) -> EfficacyPrior:
         """Return a robust mixture of an earlier trial's result and this prior.
 
         Parameters
@@ -133,7 +133,7 @@ class EfficacyPrior:
             (weight, *((1 - weight) * w for w in self.weights)),
         )
 
-    def components(self) -> list["EfficacyPrior"]:
+    def components(self) -> list[EfficacyPrior]:
         """Return each beta as a prior of its own."""
         return [self.beta(a, b) for a, b in zip(self.a, self.b, strict=True)]
 

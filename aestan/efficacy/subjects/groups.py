@@ -34,7 +34,7 @@ class Grouping:
     kinds: bool
 
     @classmethod
-    def read(cls, follow_up: FollowUp, column: str) -> "Grouping":
+    def read(cls, follow_up: FollowUp, column: str) -> Grouping:
         """Tell subgroups from kinds of case by who has a value. A blank is a group too."""
         labels, case = follow_up.table.labels(column), follow_up.case
         kinds = describes_cases(follow_up.table, column, case)

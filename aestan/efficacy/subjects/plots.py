@@ -1,7 +1,5 @@
 """Plots of efficacy over time."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pandas as pd

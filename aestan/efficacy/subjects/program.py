@@ -138,7 +138,7 @@ class Efficacies:
     exact: tuple[EfficacyPosterior, ...]
 
     @classmethod
-    def sampled(cls, sets: PersonTime, prior: EfficacyPrior, sampler: Sampler, seed: int) -> "Efficacies":
+    def sampled(cls, sets: PersonTime, prior: EfficacyPrior, sampler: Sampler, seed: int) -> Efficacies:
         """Give each comparison the prior, and sample."""
         exact = (
             () if sets.covariates.size else tuple(EfficacyPosterior(prior, curve) for curve in sets.curves())

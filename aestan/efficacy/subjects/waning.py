@@ -34,7 +34,7 @@ class TimeBasis:
     at_days: Floats
 
     @classmethod
-    def through(cls, start: float, days: Floats, case: Bools) -> "TimeBasis":
+    def through(cls, start: float, days: Floats, case: Bools) -> TimeBasis:
         """Return the basis for subjects followed for `days`. Only a case's `piece` has a meaning."""
         end = days[case].max()
         fraction = (days[case] - start) / max(end - start, np.finfo(float).tiny)
@@ -82,7 +82,7 @@ class Waning:
     early_and_late: tuple[int, int]
 
     @classmethod
-    def of(cls, basis: TimeBasis, ve: Floats, trend: Floats, level: float) -> "Waning":
+    def of(cls, basis: TimeBasis, ve: Floats, trend: Floats, level: float) -> Waning:
         """Summarise draws of the curve and of its trend."""
         rows = [{"day": day, **describe_draws(ve[..., k], level)} for k, day in enumerate(basis.days)]
         return cls(pd.DataFrame(rows), float((trend > 0).mean()), basis.early_and_late)

@@ -55,7 +55,7 @@ class GroupMeasures:
         )
 
 
-def count_groups(trial: Trial, members: "pd.Series[int]", names: list[str], control: str) -> pd.DataFrame:
+def count_groups(trial: Trial, members: pd.Series[int], names: list[str], control: str) -> pd.DataFrame:
     """Count each group in each arm. ``members`` gives positions in ``names``, and is indexed by event."""
     table = _subjects(trial, members, names, control)
     if not trial.timed:
@@ -65,7 +65,7 @@ def count_groups(trial: Trial, members: "pd.Series[int]", names: list[str], cont
     )
 
 
-def _subjects(trial: Trial, members: "pd.Series[int]", names: list[str], control: str) -> pd.DataFrame:
+def _subjects(trial: Trial, members: pd.Series[int], names: list[str], control: str) -> pd.DataFrame:
     sizes = trial.subjects.groupby("arm", observed=False).size().rename("subjects").reset_index()
     table = pd.DataFrame({"comparison": range(len(names)), "group": names}).merge(sizes, how="cross")
     events = trial.events.join(members, how="inner")
@@ -91,7 +91,7 @@ def _incidence(trial: Trial, cases: pd.DataFrame, table: pd.DataFrame) -> pd.Dat
     return pd.DataFrame({"first_events": first, "years_at_risk": years, **columns})
 
 
-def _one_risk_set(treated: "pd.Series[float]", control: "pd.Series[float]") -> pd.DataFrame:
+def _one_risk_set(treated: pd.Series[float], control: pd.Series[float]) -> pd.DataFrame:
     """With no onsets, everyone is at risk of every event, and the partial likelihood gives the risk ratio.
 
     It takes the counts to be Poisson. Weighting them gives the binomial's smaller variance, which is Katz's.

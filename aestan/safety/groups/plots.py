@@ -1,7 +1,5 @@
 """The forest plot of subgroups."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

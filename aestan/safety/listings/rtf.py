@@ -5,14 +5,14 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from aestan.safety.listings.tables import ANY_TERM
 
-Column: TypeAlias = tuple[str, float, list[str]]
+type Column = tuple[str, float, list[str]]
 """A header, a width and the cells."""
 
 _TREATED_A_TABLE = 3  # as many as fit across the page beside the control

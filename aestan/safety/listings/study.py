@@ -1,7 +1,5 @@
 """The tables that go into a study report: subjects, risk differences and incidence on every row."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

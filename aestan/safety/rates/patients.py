@@ -108,7 +108,7 @@ class Patients:
         return totals
 
 
-def _exposure(counts: EventCounts, per: str) -> "pd.Series[float]":
+def _exposure(counts: EventCounts, per: str) -> pd.Series[float]:
     rows = counts.rows
     if per != "patient":
         if _COLUMNS[per] not in rows:

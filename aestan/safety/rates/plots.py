@@ -1,7 +1,5 @@
 """Plots of a rate model."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One solution of the rate model, by Stan or in closed form, and what follows from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

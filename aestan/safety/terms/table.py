@@ -26,7 +26,7 @@ class TermTable:
     comparison: str
 
     @classmethod
-    def of(cls, data: "TermData | Self", exposure: bool | None) -> Self:
+    def of(cls, data: TermData | Self, exposure: bool | None) -> Self:
         if isinstance(data, TermTable):
             return data  # type: ignore[return-value]
         trial = data if isinstance(data, Trial) else None

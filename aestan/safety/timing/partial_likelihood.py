@@ -64,7 +64,7 @@ def stan_rows(sets: pd.DataFrame, comparisons: int) -> dict[str, Any]:
     comparison = np.append(rows.index.get_level_values(0), comparisons - 1).astype(int)
     return {
         "J": comparisons,
-        "treated": np.bincount(keys[0], events * sets["in_treated"], comparisons),
+        "treated": np.bincount(sets["comparison"], events * sets["in_treated"], comparisons),
         "R": len(comparison),
         "first": np.searchsorted(comparison, np.arange(comparisons + 1)) + 1,
         "comparison": comparison + 1,

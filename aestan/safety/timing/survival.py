@@ -1,7 +1,5 @@
 """Estimators for events in censored time. ``first`` is some rows of `Trial.first_events`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

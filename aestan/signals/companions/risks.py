@@ -43,7 +43,7 @@ class Exposure:
     reports: Any
 
     @classmethod
-    def of(cls, database: Database) -> "Exposure":
+    def of(cls, database: Database) -> Exposure:
         return cls(database.members.astype(np.float32), database.reports.astype(np.float32))
 
     @cached_property

@@ -94,7 +94,7 @@ class DatabasePrior:
         outliers = _OUTLIER_SHARE * normal_density(_FINE_NODES, 0, _OUTLIER_SD)
         return cls(fitted[nearest] + outliers, draws, diagnostics)
 
-    def labelled(self, seed: int) -> "xr.DataTree":
+    def labelled(self, seed: int) -> xr.DataTree:
         """Return the mixture's draws, of a pair's log ROR less its product's typical one."""
         if self.draws is None:
             return make_idata({}, {}, {}, provenance(seed))

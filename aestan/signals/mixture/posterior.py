@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,6 @@ from aestan.wording import listed
 if TYPE_CHECKING:
     import xarray as xr
 
-Result = TypeVar("Result")
 
 DIMS = (
     {"tilt": ["shape"]}
@@ -63,7 +62,7 @@ class EventDraws:
     variables: dict[str, NDArray[Any]] = field(default_factory=dict)
     stats: dict[str, NDArray[Any]] = field(default_factory=dict)
 
-    def labelled(self, events: pd.Index, attrs: dict[str, Any]) -> "xr.DataTree":
+    def labelled(self, events: pd.Index, attrs: dict[str, Any]) -> xr.DataTree:
         rhat, ess = self.events.rhat_and_ess
         groups = {
             "posterior": {"log_ror": self.events.draws, **self.variables},
@@ -117,7 +116,7 @@ def sample_prior(prior: MixturePrior, events: int, sampler: Sampler, seed: int) 
     }
 
 
-def sample_mixture(
+def sample_mixture[Result](
     evidence: Evidence,
     prior: MixturePrior,
     sampler: Sampler,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,11 @@ _COLUMNS = {
 _COMMONEST = 5  # of each sort
 
 
-Linked: TypeAlias = Mapping[str, tuple[Any, pd.Index]]
+type Linked = Mapping[str, tuple[Any, pd.Index]]
 """For ``product`` and ``term``: a matrix with a row for each case, and its labels."""
 
 
-def mentions(narratives: "pd.Series[str]", searches: Sequence[str]) -> Bools:
+def mentions(narratives: pd.Series[str], searches: Sequence[str]) -> Bools:
     """Mark the narratives that hold every word of any search, in any case and order, even within a longer word."""
     found = np.zeros(len(narratives), bool)
     if searches:

@@ -93,13 +93,13 @@ class Pair:
     def table(self) -> Table:
         return Table(self.reports.table, "The table of reports", unit="row")
 
-    def given_companions(self, seed: int) -> "pd.Series[Any] | None":
+    def given_companions(self, seed: int) -> pd.Series[Any] | None:
         """Return the signal model's summary under a vague prior, if it has companions to allow for."""
         if not (self.cohort.settings["companions"] and self.others[self.target & self.event].nnz):
             return None
         return SignalModel(prior=_VAGUE, own_mixture=True).fit(self.cohort, seed).summary().iloc[0]
 
-    def sensitivity(self, given_companions: "pd.Series[Any] | None") -> pd.DataFrame:
+    def sensitivity(self, given_companions: pd.Series[Any] | None) -> pd.DataFrame:
         """Return the ROR as asked for, with and without other products, and under other strata."""
         analyses = [
             ("Main analysis", self._whole),

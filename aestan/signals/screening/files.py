@@ -9,7 +9,7 @@ _SHORT_ROWS = 200_000
 _EXACT_ROWS, _DIGITS = 10_000, 5
 
 
-def for_csv(table: pd.DataFrame, marked: "pd.Series[bool]", score: "pd.Series[float]") -> pd.DataFrame:
+def for_csv(table: pd.DataFrame, marked: pd.Series[bool], score: pd.Series[float]) -> pd.DataFrame:
     """Return a long table with fewer digits and, if no spreadsheet could open it, fewer rows."""
     if len(table) > SPREADSHEET_ROWS:
         rows = int(np.clip(marked.sum(), _SHORT_ROWS, SPREADSHEET_ROWS))
@@ -38,7 +38,7 @@ def length_notes(table: pd.DataFrame) -> list[str]:
 
 
 @np.errstate(over="ignore")
-def _rounded(column: "pd.Series[float]") -> "np.ndarray":
+def _rounded(column: pd.Series[float]) -> np.ndarray:
     values = column.to_numpy()
     size = np.nan_to_num(np.abs(values), nan=1, posinf=1).clip(1e-30)
     unit = 10 ** (np.floor(np.log10(size)) + 1 - _DIGITS)

@@ -46,7 +46,7 @@ class Layout:
         )
         return database, PairTracer(Exposure.of(database), self.companions)
 
-    def event_columns(self, kinds: "pd.Series[str]", event: Ints) -> dict[str, Any]:
+    def event_columns(self, kinds: pd.Series[str], event: Ints) -> dict[str, Any]:
         """Return, for some codes of events, their kinds and whether their terms are new."""
         new_terms = self.adjustment.new_terms(self.table, self.reports.event_matrix)
         return {"kind": kinds.astype("str").array.take(event), "new_term": new_terms[event]}

@@ -15,7 +15,7 @@ _MOST_ROWS = 50_000
 
 
 def screen_page(
-    pairs: pd.DataFrame, flags: pd.DataFrame, called: "pd.Series[bool]", settings: dict[str, Any]
+    pairs: pd.DataFrame, flags: pd.DataFrame, called: pd.Series[bool], settings: dict[str, Any]
 ) -> Page:
     modelled = "adjusted_ror" in pairs
     found = pairs.assign(methods=flags.sum(axis=1), kind=pairs.get("kind", KINDS[0]))[called]
