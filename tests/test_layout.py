@@ -109,6 +109,7 @@ def test_what_needs_no_stan_needs_no_posix(tmp_path):
         import arviz_stats, cmdstanpy, matplotlib.pyplot, pandas, scipy.stats, xarray
         for name in ("getuid", "fork", "mkfifo", "sched_getaffinity", "killpg"):
             vars(os).pop(name, None)
+        os.process_cpu_count = os.cpu_count
         del signal.SIGHUP, signal.SIGKILL
         sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd"]))
         import aestan

@@ -21,7 +21,7 @@ exit "$status"
 
 def available_cores() -> int:
     """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def run_guarded(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:

@@ -188,7 +188,7 @@ def test_what_needs_the_other_method_is_refused(rows):
 
 
 def test_arviz_cross_validates_a_fit_even_when_loaded(fits, rows, tmp_path):
-    from arviz_stats import loo
+    from arviz import loo
 
     fit = load(fits["ZAP"].save(tmp_path / "fit.nc"))
 

@@ -31,7 +31,7 @@ def read_all[T](
             step(member.size)
             return result
 
-        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.process_cpu_count() or 1))
         try:
             by_size = sorted(members, key=lambda member: -member.size)
             jobs = {member: pool.submit(read_one, member) for member in by_size}
