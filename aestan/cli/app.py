@@ -23,7 +23,7 @@ from aestan.progress import announce
 from aestan.validate import several
 from aestan.version import __version__
 
-# At Python's default of 700, a fifth of the time spent importing goes on collections that find nothing.
+# At Python's default threshold, up to a fifth of the time spent importing goes on collections that find nothing.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
@@ -94,9 +94,6 @@ def main() -> None:
     # Chains use the cores; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["MPLBACKEND"] = "agg"
-    if "xarray" not in sys.modules:
-        # No command uses Dask, but xarray would take a second to import it wherever it is installed.
-        sys.modules.update(dict.fromkeys(["dask", "distributed"]))  # type: ignore[arg-type]
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     outlive_the_terminal()
     # Unwind on a plain kill too, so that scratch files are removed.

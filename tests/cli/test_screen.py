@@ -100,7 +100,7 @@ def test_the_model_without_a_toolchain_is_one_error(cli, table, no_cmdstan):
 
 
 def test_failed_checks_exit_with_3_and_keep_the_classical_measures(cli, table, tmp_path):
-    result = cli("screen", table, "--draws", 4, "--seed", 1, "--out", tmp_path / "out")
+    result = cli("screen", table, "--draws", 10, "--seed", 1, "--out", tmp_path / "out")
 
     assert result.status == 3
     summary = pd.read_csv(tmp_path / "out/summary.csv")

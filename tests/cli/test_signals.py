@@ -171,7 +171,7 @@ def test_failed_checks_exit_3_and_head_the_report(signals, tmp_path):
         (("--min-age", 200), "minimum age"),
         (("--adjust", "agee"), "agee"),
         (("--prior", "component=3"), "Did you mean 'components'"),
-        (("--age-bands", "18,old"), "'old'"),
+        (("--age-bands", "18,old"), "'18,old'"),
         (("--negative-controls", "absent.csv"), "absent.csv"),
         (("--empirical-null",), "need negative controls"),
     ],
