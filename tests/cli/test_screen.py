@@ -99,7 +99,9 @@ def test_the_model_without_a_toolchain_is_one_error(cli, table, no_cmdstan):
     assert "CMDSTAN" in result.err
 
 
-def test_failed_checks_exit_with_3_and_keep_the_classical_measures(cli, table, tmp_path):
+def test_failed_checks_exit_with_3_and_keep_the_classical_measures(cli, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("aestan.signals.mixture.posterior._DIVERGENT_SHARE", -1)
+
     result = cli("screen", table, "--draws", 10, "--seed", 1, "--out", tmp_path / "out")
 
     assert result.status == 3

@@ -25,7 +25,7 @@ UNDER_FIVES = ArmCounts.checked((23, 27), (1552, 776))
 def test_the_papers_trial_gives_the_reference_values(method, expected):
     posterior = EfficacyModel(method=method).posterior(UNDER_FIVES)
 
-    actual = [1 - posterior.mean_ratio(), *posterior.describe([0.3, 0.5]).values()]
+    actual = [1 - posterior.mean_ratio(), *posterior.describe(0.95, [0.3, 0.5]).values()]
 
     assert actual == pytest.approx(expected, abs=5.1e-5)
 
@@ -101,9 +101,9 @@ def published(row, shift):
     step = shift * (0.1 if "Sadoff" in row.source else 1)
     time = row.person_years_vaccine + step, row.person_years_control - step
     trial = ArmCounts.checked((row.cases_vaccine, row.cases_control), None, time)
-    _, *limits = EfficacyModel().posterior(trial).ve_interval().values()
+    _, *limits = EfficacyModel().posterior(trial).describe(0.95).values()
     if row.interval_method == "clopper_pearson":
-        limits = classical.clopper_pearson(trial)
+        limits = classical.clopper_pearson(trial, 0.95)
     return 100 * np.array([classical.observed_ve(trial), *limits])
 
 
@@ -122,11 +122,11 @@ def test_every_published_figure_is_within_the_rounding_of_its_person_time(shared
 
 
 def test_the_wald_interval_is_blank_when_everyone_is_a_case():
-    assert np.isnan(classical.log_wald(ArmCounts.checked((20, 30), (20, 30)))).all()
+    assert np.isnan(classical.log_wald(ArmCounts.checked((20, 30), (20, 30)), 0.95)).all()
 
 
 def test_the_papers_printed_wald_limits_are_the_risk_ratios():
-    lower, upper = classical.log_wald(UNDER_FIVES)
+    lower, upper = classical.log_wald(UNDER_FIVES, 0.95)
 
     assert np.round([lower, upper, 1 - upper, 1 - lower], 2).tolist() == [0.26, 0.75, 0.25, 0.74]
 
@@ -135,7 +135,7 @@ def test_the_papers_printed_wald_limits_are_the_risk_ratios():
 def test_clopper_pearson_matches_scipy(cases):
     shares = stats.binomtest(cases[0], sum(cases)).proportion_ci() if sum(cases) else (0, 1)
 
-    limits = classical.clopper_pearson(ArmCounts.checked(cases, None, (2, 1)))
+    limits = classical.clopper_pearson(ArmCounts.checked(cases, None, (2, 1)), 0.95)
 
     assert [1 - 1 / (1 + 2 * (1 - ve)) for ve in limits[::-1]] == pytest.approx(list(shares), abs=1e-9)
 
@@ -164,8 +164,8 @@ def test_a_robust_prior_lets_go_of_a_trial_that_conflicts():
     agreeing, conflicting = (ArmCounts.checked(cases, None, (1, 1)) for cases in [(1, 20), (40, 40)])
 
     assert model.posterior(agreeing).component_weights()[0] > 0.75
-    assert model.posterior(conflicting).ve_interval() == pytest.approx(
-        EfficacyModel().posterior(conflicting).ve_interval(), abs=1e-6
+    assert model.posterior(conflicting).describe(0.95) == pytest.approx(
+        EfficacyModel().posterior(conflicting).describe(0.95), abs=1e-6
     )
 
 

@@ -43,7 +43,9 @@ def test_the_posterior_is_that_of_every_exposure(family, monkeypatch):
     exact = log_rates()
 
     variance = sum(each.var(axis=(0, 1)) / effective_size(each) for each in (interpolated, exact))
-    np.testing.assert_array_less(abs((interpolated - exact).mean(axis=(0, 1))), 4 * np.sqrt(variance))
+    np.testing.assert_array_less(
+        abs(interpolated.mean(axis=(0, 1)) - exact.mean(axis=(0, 1))), 4 * np.sqrt(variance)
+    )
 
 
 def test_too_few_nodes_are_found_out(monkeypatch):
