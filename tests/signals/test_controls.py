@@ -146,8 +146,8 @@ def test_repeats_case_and_overlap_in_a_map_change_nothing(doubled):
     pd.testing.assert_frame_equal(
         doubled.enrichment(overlapping).query("group != 'second'").reset_index(drop=True), expected
     )
-    assert "20 events of 400 in no group" in doubled.enrichment(untidy).attrs["notes"][-1]
-    assert "1 grouped term not among" in doubled.enrichment(untidy).attrs["notes"][-1]
+    note = doubled.including(untidy).notes[-1]
+    assert "20 events of 400 in no group" in note and "1 grouped term not among" in note
 
 
 @pytest.mark.parametrize(

@@ -80,9 +80,10 @@ def test_one_report_alone_is_no_signal():
     table = pd.DataFrame({"report_id": range(5000), "product": "Common", "event": ["x"] * 4997 + ["y"] * 3})
     table.loc[4999, "product"] = "Rare"
 
-    row = aestan.screen(table, model=SignalModel(prior=IndependentPrior(0.01))).summary().iloc[0]
+    pairs = aestan.screen(table, model=SignalModel(prior=IndependentPrior(0.01))).summary()
 
-    assert (row["product"], row.n, row.signal, row.verdict) == ("Rare", 1, False, "Too few reports")
+    row = pairs.set_index("product").loc["Rare"]
+    assert (row.n, row.signal, row.verdict) == (1, False, "Too few reports")
     assert row.prob_signal > 0.9
 
 

@@ -75,14 +75,24 @@ def test_the_queue_holds_what_changed_and_counts_its_cases(fit, frame):
     assert "Unseen" in " ".join(fit.notes)
 
 
-def test_a_look_knows_nothing_later_and_agrees_with_the_screen_of_its_date(fit, reports):
+def test_a_look_knows_nothing_later(fit, frame):
+    cut_short = MonitorModel(prior=PRIOR, start="2021-01-01").fit(frame[frame.date <= "2021-07-31"])
+
+    both = fit.history.query("date <= '2021-06-30'").merge(cut_short.history, on=["date", "product", "event"])
+
+    assert len(both) >= 12
+    assert both.log_ror_x.tolist() == pytest.approx(both.log_ror_y.tolist(), abs=1e-4)
+
+
+def test_an_earlier_look_is_near_the_screen_of_its_date(fit, reports):
     then = aestan.screen(reports.filter(end="2021-06-30"), model=aestan.SignalModel(prior=PRIOR)).summary()
 
     both = fit.history.query("date == '2021-06-30'").merge(then, on=["product", "event"])
 
     assert len(both) == fit.history.query("date == '2021-06-30'").shape[0] >= 3
     assert both.n_x.tolist() == both.n_y.tolist()
-    assert (abs(both.log_ror_x - both.log_ror_y) < 0.2 * both.sd).all()
+    # The two fits of the companions start apart, and each stops when its steps are under 0.1 SD.
+    assert (abs(both.log_ror_x - both.log_ror_y) < 0.3 * both.sd).all()
 
 
 def test_the_last_look_is_the_screen_under_the_mixture(reports):
