@@ -61,10 +61,12 @@ def test_a_saved_fit_has_the_numbers_that_it_had(path):
 
     now = flattened({name: figures(result(fit, name)) for name in before})
 
+    # The baselines of a comparison are fitted on demand, and continuous covariates are now adjusted for another way.
+    refitted = "/comparison/" if fit.kind == "signals" and fit.cohort.continuous else ()
     changed = {
         key: (had, now.get(key))
         for key, had in flattened(before).items()
-        if now.get(key) != pytest.approx(had, rel=1e-6, abs=1e-9)
+        if now.get(key) != pytest.approx(had, rel=1e-6, abs=0.05 if key.startswith(refitted) else 1e-9)
     }
     assert not changed, "\n".join(f"{key}: {had} is now {has}" for key, (had, has) in changed.items())
 

@@ -4,6 +4,8 @@ Every count is of distinct reports. A 2 x 2 table has cells a (product and event
 only), c (event only) and d (neither).
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple

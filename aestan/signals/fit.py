@@ -17,7 +17,7 @@ from aestan.data.cohort.cohort import Cohort
 from aestan.data.cohort.scope import describe_scope
 from aestan.data.table import Source
 from aestan.data.terms import read_noted_groups, term_positions
-from aestan.engine import Diagnostics, Record, provenance
+from aestan.engine import Diagnostics, Record
 from aestan.errors import InputError, suggest
 from aestan.report import Page
 from aestan.signals import plots
@@ -27,7 +27,7 @@ from aestan.signals.calls.rules import SignalRule
 from aestan.signals.comparison import Candidate, compare_priors
 from aestan.signals.curves.curves import Curves
 from aestan.signals.curves.likelihood import outlier_warnings
-from aestan.signals.mixture import clusters, posterior
+from aestan.signals.mixture import clusters
 from aestan.signals.mixture.mixture import Mixture
 from aestan.signals.mixture.priors import IndependentPrior, MixturePrior
 from aestan.signals.page import signal_page
@@ -211,16 +211,14 @@ class SignalFit(Fit):
     @cached_property
     def baselines(self) -> dict[str, SignalFit]:
         """The paper's two independent-prior fits of the same curves."""
-        fits, events = {}, self.cohort.events
-        for prior in map(IndependentPrior, _BASELINE_PRECISIONS):
-            model = replace(self.model, prior=prior, sampler=None)
-            drawn, checks = posterior.sample_independent(
-                self.curves, events, prior, model.default_sampler(), self.seed
-            )
-            idata = drawn.labelled(events, provenance(self.seed))
-            fits[f"Independent, precision {prior.precision:g}"] = replace(
-                self, model=model, idata=idata, diagnostics=checks, method="fast", with_baselines=False
-            )
+        fits = {}
+        for precision in _BASELINE_PRECISIONS:
+            # A whole fit, since a vague prior needs curves that reach further than the mixture's.
+            model = replace(self.model, prior=IndependentPrior(precision), sampler=None)
+            fit = model.fit(self.cohort, self.seed)
+            # A curve's height is arbitrary, and a saved fit's may have been set another way.
+            curves = replace(fit.curves, peak=self.curves.peak)
+            fits[f"Independent, precision {precision:g}"] = replace(fit, curves=curves)
         return fits
 
     @cached_property

@@ -45,7 +45,8 @@ def trend_table(table: Table, target: Bools, event: Bools) -> pd.DataFrame | Non
     dated = ~np.isnat(when)
     if not (dated & target).any():
         return None
-    periods = np.arange(when[dated & target].min(), when[dated].max() + 1)
+    step = np.timedelta64(1, np.datetime_data(when.dtype))
+    periods = np.arange(when[dated & target].min(), when[dated].max() + step, step)
     sides = {
         "cases": target & event,
         "reports": target,
