@@ -43,7 +43,7 @@ def lasso_seconds(frame: pd.DataFrame) -> float:
     import vigipy
 
     frame = frame.assign(age=frame["age"].fillna(frame["age"].median()), female=(frame["sex"] == "F") * 1.0)
-    frame["year"] = frame["date"].str[:4].astype(float)
+    frame = frame.assign(year=frame["date"].str[:4].astype(float), count=1)
     totals = frame.groupby("event")["report_id"].nunique()
     events = totals.index[totals >= 3]
     container = vigipy.convert_binary(
