@@ -90,10 +90,19 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+class _WithoutDask:
+    """No command uses Dask, but xarray would take a second to import it wherever it is installed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in ("dask", "distributed"):
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     # Chains use the cores; idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ["MPLBACKEND"] = "agg"
+    sys.meta_path.insert(0, _WithoutDask())
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     outlive_the_terminal()
     # Unwind on a plain kill too, so that scratch files are removed.

@@ -5,6 +5,7 @@
     python scripts/benchmarks/database.py large                             # 2 million simulated reports
 
 vigipy's LASSO is timed on a sample of the events with 3 or more reports, and scaled to them all.
+In vigipy 3.5.1 it needs scikit-learn below 1.10.
 """
 
 import argparse
