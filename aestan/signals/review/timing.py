@@ -45,8 +45,8 @@ def trend_table(table: Table, target: Bools, event: Bools) -> pd.DataFrame | Non
     dated = ~np.isnat(when)
     if not (dated & target).any():
         return None
-    step = np.timedelta64(1, np.datetime_data(when.dtype))
-    periods = np.arange(when[dated & target].min(), when[dated].max() + step, step)
+    numbered = when.astype(int)
+    periods = np.arange(numbered[dated & target].min(), numbered[dated].max() + 1).astype(when.dtype)
     sides = {
         "cases": target & event,
         "reports": target,
