@@ -132,6 +132,8 @@ def sample_mixture[Result](
         def judge(draws: Draws) -> tuple[tuple[Draws, Result | None], Diagnostics]:
             if chosen is not evidence:
                 representatives.verify(evidence, chosen, Mixture.of(draws), tolerance)
+            # The paper's model, which has no tilt, keeps the check that its numbers came from.
+            draws = with_marginal(draws, evidence) if prior.tilt_sd else draws
             # Finishing is the dear step, so it waits for a mixture that passes, or the last try.
             diagnostics = diagnose_mixture(draws)
             result, diagnostics = finish(draws) if diagnostics.ok else (None, diagnostics)
@@ -227,9 +229,16 @@ def judged(draws: Draws, kept: Draws, log_ror: NDArray[Any]) -> tuple[EventDraws
     return EventDraws(events, mixture_variables(kept), kept.stats), diagnose_mixture(draws, events)
 
 
+def with_marginal(draws: Draws, evidence: Evidence) -> Draws:
+    """Add each draw's log-likelihood. Unlike ``lp``, it is the same however spare components share one density."""
+    marginal = evidence.log_likelihood(Mixture.of(draws)).reshape(draws.stats["lp"].shape)
+    return replace(draws, stats=draws.stats | {"log_marginal": marginal})
+
+
 def diagnose_mixture(draws: Draws, *events: Watched) -> Diagnostics:
     """Components can swap labels, so only label-free quantities are watched."""
-    whole = np.concatenate([Mixture.of(draws).mean_and_sd(), draws.stats["lp"][..., None]], axis=-1)
+    goodness = draws.stats.get("log_marginal", draws.stats["lp"])
+    whole = np.concatenate([Mixture.of(draws).mean_and_sd(), goodness[..., None]], axis=-1)
     return diagnose(draws, *events, Watched("the mixture", whole, 100), divergent_share=_DIVERGENT_SHARE)
 
 
