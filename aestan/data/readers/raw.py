@@ -159,12 +159,14 @@ def read_some(member: Member, schema: Schema, names: Sequence[str], ids: Ints) -
     columns = {"id": _positions(member, stream.header, schema)["id"]}
     columns |= {name: stream.header.index(name) for name in names if name in stream.header}
     dialect = _dialect(stream.head, stream.header, schema)
+    # An index hashes the ids once, where np.isin would sort them for every block.
+    wanted = pd.Index(ids).unique()
     try:
         table = parse_some(
             stream if stream.head else None,
             dialect,
             columns,
-            lambda rows: np.isin(_whole_numbers(rows["id"]), ids),
+            lambda rows: wanted.get_indexer(_whole_numbers(rows["id"])) >= 0,
         )
     except pa.ArrowInvalid as error:
         raise InputError(f"{member} cannot be read; a quote may be left open: {error}") from None
