@@ -77,7 +77,7 @@ def test_imports_point_one_way():
     assert not wrong
 
 
-@pytest.mark.parametrize("name", ALLOWED)
+@pytest.mark.parametrize("name", sorted(ALLOWED))
 def test_no_module_is_in_an_import_circle(name):
     graph = {module: set(imports(module)) for module in TREES if part(module) == name}
 
