@@ -124,7 +124,7 @@ def _joined(values: pd.Series[Any], mark: str = links.JOINER) -> pd.Series[str]:
 
 
 def _read(jobs: Mapping[Member, tuple[raw.Schema, tuple[str, ...]]], ids: Any) -> list[pd.DataFrame]:
-    wanted = np.unique(ids)
+    wanted = np.asarray(ids)
     return read_all(list(jobs), lambda member: raw.read_some(member, *jobs[member], wanted))
 
 
